@@ -1,0 +1,98 @@
+"""Case-based reasoning: retrieve similar cases, predict by least energy, keep the few that matter.
+
+Names load on first use, so that importing the package and `cbr --help` stay quick.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cbr import (
+        cycle,
+        dask,
+        energy,
+        evaluation,
+        learning,
+        maintenance,
+        plot,
+        similarity,
+        testing,
+    )
+    from cbr.cases import CaseBase
+    from cbr.cycle import Between, Engine, Match, Solution
+    from cbr.errors import CBRError, CBRWarning
+    from cbr.estimators import (
+        CaseBasedClassifier,
+        CaseBasedRegressor,
+        CaseSelector,
+        SimilarityClustering,
+    )
+    from cbr.fitting import fit
+    from cbr.readers import read_cases, read_queries
+    from cbr.registry import create, register
+    from cbr.resources import configure
+    from cbr.storage import connect, load, save
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Between",
+    "CBRError",
+    "CBRWarning",
+    "CaseBase",
+    "CaseBasedClassifier",
+    "CaseBasedRegressor",
+    "CaseSelector",
+    "Engine",
+    "Match",
+    "SimilarityClustering",
+    "Solution",
+    "configure",
+    "connect",
+    "create",
+    "cycle",
+    "dask",
+    "energy",
+    "evaluation",
+    "fit",
+    "learning",
+    "load",
+    "maintenance",
+    "plot",
+    "read_cases",
+    "read_queries",
+    "register",
+    "save",
+    "similarity",
+    "testing",
+]
+
+_HOMES = {
+    "cases": ("CaseBase",),
+    "cycle": ("Between", "Engine", "Match", "Solution"),
+    "errors": ("CBRError", "CBRWarning"),
+    "estimators": (
+        "CaseBasedClassifier",
+        "CaseBasedRegressor",
+        "CaseSelector",
+        "SimilarityClustering",
+    ),
+    "fitting": ("fit",),
+    "readers": ("read_cases", "read_queries"),
+    "registry": ("create", "register"),
+    "resources": ("configure",),
+    "storage": ("connect", "load", "save"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'cbr' has no attribute {name!r}")
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"cbr.{home}"), name)
+    return importlib.import_module(f"cbr.{name}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

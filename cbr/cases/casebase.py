@@ -1,0 +1,270 @@
+"""An immutable, columnar set of cases with stable ids."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cbr import limits
+from cbr.cases import inference, values
+from cbr.cases.frames import Frame, to_frame
+from cbr.cases.schema import Attribute, Id, KindSpec, Schema
+from cbr.cases.shared import SharedList
+from cbr.cases.table import Column, Table
+from cbr.errors import InputError, LimitError, shown, unknown
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def to_id(value: Any) -> Id:
+    value = values.plain(value)
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return int(value)
+    if isinstance(value, bool) or not isinstance(value, int | str):
+        raise InputError(f"An id must be a whole number or a string, not {shown(value)}.")
+    return value
+
+
+def to_ids(ids: Any) -> list[Id]:
+    """One id or many, as a list without repeats."""
+    many = isinstance(ids, Iterable) and not isinstance(ids, str)
+    return list(dict.fromkeys(map(to_id, ids if many else [ids])))
+
+
+def _id_column(name: str, column: Column) -> list[Id]:
+    ids = []
+    for row, value in enumerate(column):
+        try:
+            ids.append(to_id(value))
+        except InputError as error:
+            raise values.located(error, name, row) from None
+    if len(set(ids)) < len(ids):
+        repeated, count = Counter(ids).most_common(1)[0]
+        raise InputError(f"Column {name!r}: the id {shown(repeated)} is in {count} rows.")
+    return ids
+
+
+def _infer_schema(
+    frame: Frame,
+    outcome: str | None,
+    id: str | None,
+    kinds: Mapping[str, KindSpec],
+    ignore: Sequence[str],
+) -> Schema:
+    columns = frame.columns
+    for name in (outcome, id, *ignore, *kinds):
+        if name is not None and name not in columns:
+            raise unknown("column", name, columns)
+    if outcome is not None and outcome in (id, *ignore):
+        raise InputError(f"The outcome {outcome!r} cannot also be the id or be ignored.")
+    specs = {**frame.kinds, **kinds}
+    order = tuple(name for name in columns if name != id)
+    attributes, ignored, target = [], [], None
+    for name in order:
+        column = (name, columns[name], specs.get(name))
+        if name == outcome:
+            target = inference.infer_outcome(*column)
+        elif name in ignore:
+            ignored.append(inference.infer_ignored(*column))
+        else:
+            attributes.append(inference.infer_attribute(*column))
+    if not attributes:
+        raise InputError("The table has no attribute to compare cases by.")
+    return Schema(tuple(attributes), target, tuple(ignored), id, order)
+
+
+class CaseBase:
+    """Cases in the order they came. Build one with `from_table` or `cbr.read_cases`.
+
+    >>> cases = CaseBase.from_table([{"x": 1, "y": "a"}, {"x": None, "y": "b"}], outcome="y")
+    >>> cases.ids, cases.kinds, cases[1]
+    ([0, 1], {'x': 'number', 'y': 'category'}, {'x': None, 'y': 'b'})
+    """
+
+    def __init__(
+        self, schema: Schema, id_list: SharedList[Id], situations: Table, extras: Table
+    ) -> None:
+        self.schema = schema
+        self.id_list = id_list
+        self.situations = situations
+        self.extras = extras
+
+    @classmethod
+    def from_table(
+        cls,
+        table: Any,
+        outcome: str | None = None,
+        *,
+        id: str | None = None,
+        kinds: Mapping[str, KindSpec] | None = None,
+        ignore: Iterable[str] = (),
+    ) -> "CaseBase":
+        """From pandas, polars, Arrow, NumPy (columns x0, x1 ...) or dicts.
+
+        Without `id`, the ids are the row positions. `kinds` overrides what is inferred, and lets
+        the table be empty. Columns in `ignore` are stored and returned, but never compared.
+        """
+        if id is not None and id in getattr(getattr(table, "index", None), "names", ()):
+            table = table.reset_index(id, drop=id in table.columns)
+        frame = to_frame(table)
+        outcome, id = (None if name is None else str(name) for name in (outcome, id))
+        ignored = [ignore] if isinstance(ignore, str) else [str(name) for name in ignore]
+        declared = {str(name): spec for name, spec in (kinds or {}).items()}
+        if not frame.length:
+            if not declared:
+                raise InputError("The table has no rows. To start without cases, give `kinds`.")
+            names = (*frame.columns, *declared, *ignored, outcome, id)
+            frame = frame._replace(columns={name: [] for name in names if name is not None})
+        schema = _infer_schema(frame, outcome, id, declared, ignored)
+        ids = range(frame.length) if id is None else _id_column(id, frame.columns[id])
+        return cls.empty(schema).coded(frame.columns, ids)
+
+    @classmethod
+    def empty(cls, schema: Schema) -> "CaseBase":
+        return cls(schema, SharedList(), Table.empty(schema.attributes), Table.empty(schema.extras))
+
+    def coded(self, columns: Mapping[str, Column], ids: Sequence[Id]) -> "CaseBase":
+        """Other cases, in this base's schema and coding."""
+        situations = self.situations.coded(columns, len(ids), grow=True)
+        extras = self.extras.coded(columns, len(ids), grow=True)
+        return CaseBase(self.schema, SharedList(ids), situations, extras)._checked()
+
+    def coded_case(self, case: Mapping[str, Any], id: Id) -> "CaseBase":
+        """One other case, in this base's schema and coding."""
+        situations = self.situations.coded_row(case, grow=True)
+        extras = self.extras.coded_row(case, grow=True)
+        return CaseBase(self.schema, SharedList([id]), situations, extras)._checked()
+
+    def _checked(self) -> "CaseBase":
+        outcome = self.schema.outcome
+        if outcome is None:
+            return self
+        if self.extras.gaps and (gaps := np.isnan(self.outcomes)).any():
+            row = int(gaps.argmax()) if len(self) > 1 else None
+            raise values.located(InputError("the outcome is missing"), outcome.name, row)
+        known = self.extras.vocabularies[0].values if outcome.coded else outcome.levels
+        if len(known) > limits.CLASSES and self.outcomes.max(initial=0) >= limits.CLASSES:
+            raise LimitError(
+                f"The outcome {outcome.name!r} has {len(known):,} classes, past the limit of "
+                f"{limits.CLASSES:,}. If it is a number, declare its kind."
+            )
+        return self
+
+    def __len__(self) -> int:
+        return len(self.id_list)
+
+    def __repr__(self) -> str:
+        outcome = self.schema.outcome.name if self.schema.outcome else None
+        return f"<CaseBase: {len(self)} cases, {len(self.schema.names)} attributes, {outcome=}>"
+
+    def __contains__(self, id: Id) -> bool:
+        return self.id_list.find(id) is not None
+
+    def __iter__(self) -> Iterator[Id]:
+        return iter(self.id_list)
+
+    def __getitem__(self, id: Id) -> dict[str, Any]:
+        """The case of that id, as a mapping."""
+        return self.take(self.positions([id])).rows()[0]
+
+    @property
+    def ids(self) -> list[Id]:
+        return list(self.id_list)
+
+    @property
+    def kinds(self) -> dict[str, KindSpec]:
+        """The kind of each column, in the form that `kinds=` takes."""
+        return {name: list(each.levels) or each.kind for name, each in self.schema.columns.items()}
+
+    @property
+    def outcome_column(self) -> Attribute:
+        if self.schema.outcome is None:
+            raise InputError("These cases have no outcome, so they serve retrieval only.")
+        return self.schema.outcome
+
+    @property
+    def outcomes(self) -> np.ndarray:
+        """The outcome of each case as a float: the number, or the code of the class."""
+        _ = self.outcome_column
+        return self.extras.data[0]
+
+    def label(self, outcome: float) -> Any:
+        """The Python value behind an entry of `outcomes`."""
+        return self.extras.value(0, outcome)
+
+    @cached_property
+    def class_numbers(self) -> np.ndarray:
+        """Each case's class as 0, 1 ... by first appearance, so that names play no part."""
+        _, first, inverse = np.unique(self.outcomes, return_index=True, return_inverse=True)
+        return np.argsort(np.argsort(first))[inverse]
+
+    def positions(self, ids: Iterable[Id]) -> np.ndarray:
+        found = []
+        for id in ids:
+            position = self.id_list.find(id)
+            if position is None:
+                raise InputError(f"No case here has the id {shown(id)}.")
+            found.append(position)
+        return np.array(found, dtype=np.int64)
+
+    def take(self, positions: np.ndarray) -> "CaseBase":
+        ids = SharedList(self.id_list.take(positions.tolist()))
+        situations, extras = self.situations.take(positions), self.extras.take(positions)
+        return CaseBase(self.schema, ids, situations, extras)
+
+    def extended(self, other: "CaseBase") -> "CaseBase":
+        """These cases and then `other`, which has the same coding. The base is not copied."""
+        situations = self.situations.extended(other.situations)
+        extras = self.extras.extended(other.extras)
+        return CaseBase(self.schema, self.id_list.extended(other.ids), situations, extras)
+
+    def with_outcome(self, id: Id, outcome: Any) -> "CaseBase":
+        position = self.positions([id])[0]
+        revised = self.coded_case({self.outcome_column.name: outcome}, id)
+        array = self.extras.data.copy()
+        array[0, position] = revised.outcomes[0]
+        return CaseBase(self.schema, self.id_list, self.situations, self.extras.like(array))
+
+    def rows(self) -> list[dict[str, Any]]:
+        """Each case as a mapping, without its id."""
+        merged = map(dict.__or__, self.situations.rows(), self.extras.rows())
+        return [{name: row[name] for name in self.schema.order} for row in merged]
+
+    def columns(self) -> dict[str, Column]:
+        """Each column but the id: an array for numbers, else a list with None for gaps."""
+        found: dict[str, Column] = {}
+        for table in (self.situations, self.extras):
+            for j, each in enumerate(table.attributes):
+                numbers = table.data[j]
+                if each.kind != "number":
+                    found[each.name] = table.values(j)
+                elif each.integral and ((numbers % 1 == 0) & (np.abs(numbers) < 2**63)).all():
+                    found[each.name] = numbers.astype(np.int64)
+                else:
+                    found[each.name] = numbers.copy()
+        return {name: found[name] for name in self.schema.order}
+
+    def id_index(self) -> "pd.Index":
+        import pandas as pd
+
+        return pd.Index(self.ids, name=self.schema.id or "id")
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """Every column, indexed by id."""
+        import pandas as pd
+
+        index = self.id_index()
+        series = {}
+        for name, column in self.columns().items():
+            attribute = self.schema.columns[name]
+            dtype: Any = None
+            if attribute.kind == "ordinal":
+                dtype = pd.CategoricalDtype(attribute.levels, ordered=True)
+            elif attribute.coded and any(value is None for value in column):
+                # Else pandas would round whole numbers to floats, to make room for the gaps.
+                dtype = object if any(isinstance(value, int) for value in column) else None
+            series[name] = pd.Series(column, index=index, dtype=dtype)
+        return pd.DataFrame(series, index=index)

@@ -1,0 +1,122 @@
+"""Any table in memory as plain columns."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cbr import limits
+from cbr.cases.schema import KindSpec
+from cbr.cases.table import Column
+from cbr.errors import InputError, LimitError, shown
+
+
+class Frame(NamedTuple):
+    """Columns by name, and the kinds that their dtypes declare."""
+
+    columns: dict[str, Column]
+    length: int
+    kinds: dict[str, KindSpec]
+
+
+def to_frame(table: Any, names: Sequence[str] | None = None) -> Frame:
+    """From pandas, polars, Arrow, NumPy, a mapping of columns, or rows as mappings or lists.
+
+    Columns without names take `names`, or else x0, x1 ...
+    """
+    if isinstance(table, Frame):
+        return table
+    if isinstance(table, str | bytes | os.PathLike):
+        raise InputError(
+            f"{shown(table)} is not a table. Read a file with cbr.read_cases or cbr.read_queries."
+        )
+    if hasattr(table, "iloc") and hasattr(table, "columns"):
+        return _from_pandas(table)
+    if isinstance(table, np.ndarray):
+        return _from_array(table, names)
+    if isinstance(table, Mapping):
+        return _from_columns(table)
+    if hasattr(table, "__arrow_c_stream__") or hasattr(table, "collect"):
+        return _from_narwhals(table)
+    if not isinstance(table, Iterable):
+        raise InputError(f"Expected a table, not {shown(table)}.")
+    rows = list(table)
+    if all(isinstance(row, Mapping) for row in rows):
+        keys = dict.fromkeys(key for row in rows for key in row)
+        _names(keys)
+        return Frame({str(key): [row.get(key) for row in rows] for key in keys}, len(rows), {})
+    return _from_array(np.array(rows, dtype=object), names)
+
+
+def _names(labels: Iterable[Any]) -> list[str]:
+    names = [str(label) for label in labels]
+    if len(names) > limits.COLUMNS:
+        raise LimitError(f"{len(names):,} columns are past the limit of {limits.COLUMNS:,}.")
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise InputError(f"The table has {count} columns named {name!r}.")
+    return names
+
+
+def _from_columns(table: Mapping[Any, Any]) -> Frame:
+    columns: dict[str, Column] = {}
+    for name, column in zip(_names(table), table.values(), strict=True):
+        if isinstance(column, str | Mapping) or not isinstance(column, Iterable):
+            raise InputError(
+                f"Column {name!r} is the single value {shown(column)}. A table is a mapping of "
+                "columns or a list of mappings: put one row in a list."
+            )
+        flat = isinstance(column, np.ndarray) and column.ndim == 1
+        columns[name] = column if flat else list(column)  # type: ignore[assignment]
+    lengths = {name: len(column) for name, column in columns.items()}
+    if len(set(lengths.values())) > 1:
+        raise InputError(f"The columns differ in length: {shown(lengths)}.")
+    return Frame(columns, next(iter(lengths.values()), 0), {})
+
+
+def _from_array(array: np.ndarray, names: Sequence[str] | None) -> Frame:
+    if array.dtype.names:
+        return _from_columns({name: array[name] for name in array.dtype.names})
+    if array.ndim != 2:
+        raise InputError(f"A table has rows of equal length; this one has shape {array.shape}.")
+    if names is None:
+        names = [f"x{j}" for j in range(array.shape[1])]
+    if len(names) != array.shape[1]:
+        raise InputError(
+            f"The rows have {array.shape[1]} values, for {len(names)} attributes: {shown(names)}."
+        )
+    return Frame(dict(zip(_names(names), np.asarray(array).T, strict=True)), len(array), {})
+
+
+def _from_pandas(table: Any) -> Frame:
+    frame = Frame({}, len(table), {})
+    for name, (_, series) in zip(_names(table.columns), table.items(), strict=True):
+        dtype = series.dtype
+        if dtype.name == "category":
+            frame.kinds[name] = dtype.categories.tolist() if dtype.ordered else "category"
+        native = isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+        frame.columns[name] = series.to_numpy() if native else series.astype(object).tolist()
+    return frame
+
+
+def _from_narwhals(table: Any) -> Frame:
+    import narwhals as nw
+
+    try:
+        wrapped = nw.from_native(table)
+        if isinstance(wrapped, nw.LazyFrame):
+            wrapped = wrapped.collect()
+    except (TypeError, ValueError) as error:
+        raise InputError(f"A {type(table).__name__} is not a usable table: {error}") from error
+    frame = Frame({}, len(wrapped), {})
+    for name in _names(wrapped.columns):
+        series = wrapped[name]
+        if series.dtype == nw.Enum:
+            frame.kinds[name] = list(series.dtype.categories)
+        elif series.dtype == nw.Categorical:
+            frame.kinds[name] = "category"
+        native = series.dtype.is_float() or (series.dtype.is_integer() and not series.null_count())
+        frame.columns[name] = series.to_numpy() if native else series.to_list()
+    return frame

@@ -1,0 +1,125 @@
+"""The kind of a column, from its values."""
+
+import datetime as dt
+from collections import Counter
+from typing import Any
+
+import attrs
+import numpy as np
+
+from cbr.cases import values
+from cbr.cases.schema import Attribute, KindSpec
+from cbr.cases.table import Column
+from cbr.errors import InputError, shown
+
+MOST_NUMERIC_CLASSES = 10
+
+
+def _present(column: Column) -> list[Any]:
+    return [value for value in map(values.plain, column) if value is not None]
+
+
+def _is_numeric(column: Column) -> bool:
+    return isinstance(column, np.ndarray) and column.dtype.kind in "iuf"
+
+
+def _is_integral(column: Column) -> bool:
+    if isinstance(column, np.ndarray) and _is_numeric(column):
+        return column.dtype.kind != "f"
+    return len(column) > 0 and all(isinstance(value, int) for value in _present(column))
+
+
+def _reads_as_number(value: Any) -> bool:
+    try:
+        values.to_number(value)
+    except InputError:
+        return False
+    return True
+
+
+def is_prose(texts: list[str]) -> bool:
+    """Free text, as against labels: many distinct values of several words."""
+    distinct = set(texts)
+    words = sum(len(text.split()) for text in distinct)
+    return len(distinct) > max(5, len(texts) / 10) and words >= 3 * len(distinct)
+
+
+def _check_stray_words(name: str, column: Column, present: list[Any]) -> None:
+    """Refuse a column of numbers with a few words in it, which would else become categories."""
+    counts = Counter(present)
+    words = {value for value in counts if not _reads_as_number(value)}
+    stray = sum(counts[word] for word in words)
+    typed = sum(count for value, count in counts.items() if not isinstance(value, str))
+    few = stray <= max(1, len(present) // 20) and len(counts) - len(words) > 2
+    if words and (few or typed >= stray):
+        row, word = next((i, x) for i, x in enumerate(column) if isinstance(x, str) and x in words)
+        problem = InputError(
+            f"{shown(str(word))} is not a number, as the other values are. Correct it, or declare "
+            f"the column with kinds={{{name!r}: 'category'}}"
+        )
+        raise values.located(problem, name, row)
+
+
+def _kind(name: str, column: Column) -> str:
+    if _is_numeric(column):
+        return "number"
+    present = _present(column)
+    samples = list({type(value): value for value in present}.values())
+    if not samples:
+        return "category"
+    if all(isinstance(value, bool) for value in samples):
+        return "boolean"
+    if all(map(values.is_number, samples)):
+        return "number"
+    if all(isinstance(value, dt.date) for value in samples):
+        return "date"
+    if all(isinstance(value, str) or values.is_number(value) for value in samples):
+        _check_stray_words(name, column, present)
+        texts = all(isinstance(value, str) for value in samples)
+        return "text" if texts and is_prose(present) else "category"
+    return "object"
+
+
+def infer_attribute(name: str, column: Column, spec: KindSpec | None) -> Attribute:
+    attribute = Attribute.declared(name, _kind(name, column) if spec is None else spec)
+    if attribute.kind == "number":
+        return attrs.evolve(attribute, integral=_is_integral(column))
+    if attribute.kind == "ordinal" and not attribute.levels:
+        present = _present(column)
+        if not present or not all(map(values.is_number, present)):
+            raise InputError(
+                f"Give the levels of the ordinal {name!r} in order, as in "
+                f"kinds={{{name!r}: ['low', 'high']}}."
+            )
+        return attrs.evolve(attribute, levels=tuple(sorted(set(present))))
+    return attribute
+
+
+def infer_ignored(name: str, column: Column, spec: KindSpec | None) -> Attribute:
+    """An ignored column is only stored, so it takes a kind that holds every value exactly."""
+    if spec is not None:
+        return infer_attribute(name, column, spec)
+    try:
+        attribute = infer_attribute(name, column, None)
+    except InputError:
+        return Attribute(name, "object")
+    if attribute.kind == "number":
+        exact = all(isinstance(x, int | float) and abs(x) < 2**53 for x in _present(column))
+        return attribute if exact else Attribute(name, "object")
+    return attribute
+
+
+def infer_outcome(name: str, column: Column, spec: KindSpec | None) -> Attribute:
+    """A number or a class. Numbers are classes if there are few of them and each recurs."""
+    attribute = infer_attribute(name, column, spec)
+    if attribute.kind == "number" and spec is None:
+        numbers = column if _is_numeric(column) else np.array(_present(column), dtype=float)
+        distinct, counts = np.unique(numbers, return_counts=True)
+        few = 0 < len(counts) <= MOST_NUMERIC_CLASSES
+        if few and counts.min() > 1 and not np.isinf(distinct).any():
+            return Attribute(name, "category")
+    if attribute.kind == "object":
+        raise InputError(f"The outcome {name!r} must hold classes or numbers.")
+    if attribute.kind in ("text", "date"):
+        return Attribute(name, "category")
+    return attribute

@@ -1,0 +1,92 @@
+"""What the columns of a case base are called and what they hold."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import attrs
+
+from cbr.errors import InputError, shown, unknown
+
+Id = int | str
+KindSpec = str | Sequence[Any]
+
+KINDS = ("number", "category", "boolean", "ordinal", "date", "text", "object")
+CODED = ("category", "text", "object")
+
+
+@attrs.frozen
+class Attribute:
+    """A column. In a `Table` every value is a float, and a gap is NaN.
+
+    A number is itself, a boolean 0 or 1, an ordinal its position in `levels`, and a date the days
+    since 1970 in UTC. A category, a text or an object (a list, set, vector, graph ...) is a code
+    in the column's vocabulary. An `integral` number column gives its whole values back as ints.
+    """
+
+    name: str
+    kind: str
+    levels: tuple[Any, ...] = attrs.field(default=(), converter=tuple)
+    integral: bool = False
+
+    @property
+    def coded(self) -> bool:
+        return self.kind in CODED
+
+    @classmethod
+    def declared(cls, name: str, spec: KindSpec) -> "Attribute":
+        """From an entry of `kinds`: the name of a kind, or the levels of an ordinal."""
+        if isinstance(spec, str):
+            kind = "category" if spec == "class" else spec
+            if kind not in KINDS:
+                raise InputError(f"Column {name!r}: {unknown('kind', spec, KINDS)}")
+            return cls(name, kind)
+        try:
+            usable = isinstance(spec, Sequence) and 0 < len(set(spec)) == len(spec)
+        except TypeError:
+            usable = False
+        if not usable:
+            raise InputError(
+                f"The kind of {name!r} must be one of {', '.join(KINDS)}, or a list of distinct "
+                f"levels, not {shown(spec)}."
+            )
+        return cls(name, "ordinal", tuple(spec))
+
+
+@attrs.frozen(slots=False)
+class Schema:
+    """The compared attributes, the outcome, the ignored columns, and the name of the id.
+
+    `order` is the order in which the user gave all but the id.
+    """
+
+    attributes: tuple[Attribute, ...]
+    outcome: Attribute | None
+    ignored: tuple[Attribute, ...]
+    id: str | None
+    order: tuple[str, ...]
+
+    @cached_property
+    def extras(self) -> tuple[Attribute, ...]:
+        """The columns that are never compared, with the outcome first."""
+        return ((self.outcome,) if self.outcome else ()) + self.ignored
+
+    @cached_property
+    def columns(self) -> dict[str, Attribute]:
+        """All but the id, by name, in the user's order."""
+        by_name = {column.name: column for column in self.attributes + self.extras}
+        return {name: by_name[name] for name in self.order}
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """Of the compared attributes."""
+        return tuple(attribute.name for attribute in self.attributes)
+
+    @cached_property
+    def known(self) -> frozenset[str]:
+        """The names that a query may carry."""
+        return frozenset((*self.order, self.id) if self.id else self.order)
+
+    @property
+    def has_classes(self) -> bool:
+        return self.outcome is not None and self.outcome.kind != "number"

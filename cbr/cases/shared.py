@@ -1,0 +1,96 @@
+"""Containers that grow without a copy, while earlier snapshots keep their view."""
+
+import copy
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any, Generic, TypeVar
+
+from cbr import codec
+from cbr.resources import Lock
+
+T = TypeVar("T")
+
+
+def claim(tail: set[int], length: int) -> bool:
+    """Take the right to write past `length` in a shared buffer whose free end is in `tail`.
+
+    Only one snapshot wins it, because removing from a set is atomic. The others must copy.
+    """
+    try:
+        tail.remove(length)
+    except KeyError:
+        return False
+    return True
+
+
+class SharedList(Generic[T]):
+    """An immutable sequence whose `extended` costs only the new items."""
+
+    def __init__(self, items: Iterable[T] = ()) -> None:
+        self._items = list(items)
+        self._length = len(self._items)
+        self._tail = {self._length}
+        self._positions: dict[T, int] = {}
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __iter__(self) -> Iterator[T]:
+        return islice(self._items, self._length)
+
+    def __getitem__(self, position: int) -> T:
+        return self._items[range(self._length)[position]]
+
+    def take(self, positions: Iterable[int]) -> list[T]:
+        return [self._items[position] for position in positions]
+
+    def extended(self, items: Sequence[T]) -> "SharedList[T]":
+        if not claim(self._tail, self._length):
+            return SharedList([*self, *items])
+        longer = object.__new__(SharedList)
+        self._items.extend(items)
+        longer.__dict__.update(self.__dict__, _length=len(self._items))
+        self._tail.add(longer._length)
+        return longer
+
+    def find(self, item: T) -> int | None:
+        """The position of an item, in a list of distinct ones."""
+        if (indexed := len(self._positions)) < self._length:
+            unseen = self._items[indexed : self._length]
+            self._positions.update(zip(unseen, range(indexed, self._length), strict=True))
+        position = self._positions.get(item, self._length)
+        return position if position < self._length else None
+
+
+_PLAIN = frozenset({str, int, float, bool})
+
+
+def key_of(value: Any) -> Hashable:
+    """A dictionary key that equal values share, lists and graphs too."""
+    return value if type(value) in _PLAIN else (codec.canonical(value),)
+
+
+def detached(value: Any) -> Any:
+    """The value, or a copy of it if someone could change it."""
+    return value if type(value) in _PLAIN else copy.deepcopy(value)
+
+
+class Vocabulary:
+    """The distinct values of a column. It only grows, so a code keeps its meaning."""
+
+    def __init__(self) -> None:
+        self.values: list[Any] = []
+        self._codes: dict[Hashable, int] = {}
+        self._lock = Lock()
+
+    def find(self, value: Any) -> int | None:
+        return self._codes.get(key_of(value))
+
+    def add(self, value: Any) -> int:
+        key = key_of(value)
+        if key not in self._codes:
+            with self._lock:
+                if key not in self._codes:
+                    self.values.append(detached(value))
+                    self._codes[key] = len(self.values) - 1
+        return self._codes[key]

@@ -1,0 +1,169 @@
+"""Rows as one column-major array of floats, which is what kernels read."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from cbr import limits
+from cbr.cases import values
+from cbr.cases.schema import Attribute
+from cbr.cases.shared import Vocabulary, claim, detached
+from cbr.errors import InputError
+
+Column = np.ndarray | Sequence[Any]
+
+
+class Table:
+    """An immutable view of the rows `start:stop` of `array`, which is (columns, capacity).
+
+    `array` is C-contiguous float64, so a kernel takes it whole, with the bounds. `Attribute` says
+    how values become floats. A query's value that the cases lack has a negative code: `-1 - i` is
+    entry `i` of the column's vocabulary in `novel`. So two codes are equal just when their values
+    are. `gaps` is false only if there is no NaN.
+    """
+
+    __slots__ = ("_tail", "array", "attributes", "gaps", "novel", "start", "stop", "vocabularies")
+
+    def __init__(
+        self,
+        array: np.ndarray,
+        attributes: tuple[Attribute, ...] = (),
+        vocabularies: Mapping[int, Vocabulary] | None = None,
+        novel: Mapping[int, Vocabulary] | None = None,
+        gaps: bool | None = None,
+    ) -> None:
+        """With an array alone, a table of features: what a learned measure encodes rows as."""
+        self.array = np.ascontiguousarray(array, dtype=np.float64)
+        self.attributes = attributes
+        self.vocabularies = vocabularies or {}
+        self.novel = novel or {}
+        self.gaps = bool(np.isnan(self.array).any()) if gaps is None else gaps
+        self.start, self.stop = 0, self.array.shape[1]
+        self._tail: set[int] = set()
+
+    @classmethod
+    def empty(cls, attributes: tuple[Attribute, ...]) -> "Table":
+        vocabularies = {j: Vocabulary() for j, each in enumerate(attributes) if each.coded}
+        return cls(np.empty((len(attributes), 0)), attributes, vocabularies)
+
+    def __len__(self) -> int:
+        return self.stop - self.start
+
+    @property
+    def data(self) -> np.ndarray:
+        """(columns, rows). Do not write to it."""
+        return self.array[:, self.start : self.stop]
+
+    def like(self, array: np.ndarray, gaps: bool | None = None) -> "Table":
+        """Other rows in the same coding."""
+        return Table(array, self.attributes, self.vocabularies, self.novel, gaps)
+
+    def __getitem__(self, rows: slice) -> "Table":
+        """Consecutive rows, without a copy."""
+        start, stop, _ = rows.indices(self.stop - self.start)
+        view = self.like(self.array, self.gaps)
+        view.start, view.stop = self.start + start, self.start + max(start, stop)
+        return view
+
+    def take(self, rows: np.ndarray) -> "Table":
+        return self.like(self.array.take(rows + self.start if self.start else rows, 1), self.gaps)
+
+    def extended(self, other: "Table") -> "Table":
+        """These rows and then `other`'s, at the amortised cost of `other` alone."""
+        array, start, tail = self.array, self.start, self._tail
+        stop = self.stop + len(other)
+        if stop > array.shape[1] or not claim(tail, self.stop):
+            start, stop, tail = 0, len(self) + len(other), set()
+            array = np.empty((len(array), stop + stop // 2 + 8))
+            array[:, : len(self)] = self.data
+        array[:, stop - len(other) : stop] = other.data
+        longer = self.like(array, self.gaps or other.gaps)
+        longer.start, longer.stop, longer._tail = start, stop, tail
+        tail.add(stop)
+        return longer
+
+    def blanked(self, names: Iterable[str]) -> "Table":
+        """A copy with gaps in the named columns."""
+        array, blank = self.data.copy(), set(names)
+        array[[each.name in blank for each in self.attributes]] = np.nan
+        return self.like(array, True)
+
+    def value(self, column: int, number: float) -> Any:
+        """The Python value behind a float of a column, not copied; None for a gap."""
+        if number != number:
+            return None
+        if column not in self.vocabularies:
+            return values.from_float(self.attributes[column], float(number))
+        if number < 0:
+            return self.novel[column].values[-1 - int(number)]
+        return self.vocabularies[column].values[int(number)]
+
+    def values(self, column: int) -> list[Any]:
+        """A column as Python values that are the caller's own."""
+        return [detached(self.value(column, x)) for x in self.data[column].tolist()]
+
+    def rows(self) -> list[dict[str, Any]]:
+        """Each row as a mapping that is the caller's own."""
+        names = [each.name for each in self.attributes]
+        return [
+            {names[j]: detached(self.value(j, x)) for j, x in enumerate(row)}
+            for row in self.data.T.tolist()
+        ]
+
+    def coded_row(self, row: Mapping[str, Any], *, grow: bool = False) -> "Table":
+        """One mapping in this table's coding. With `grow`, new values join the vocabularies."""
+        novel: dict[int, Vocabulary] | None = None if grow else {}
+        numbers = [
+            self._code(j, row.get(each.name), novel, None) for j, each in enumerate(self.attributes)
+        ]
+        array = np.array(numbers, dtype=np.float64).reshape(-1, 1)
+        return Table(array, self.attributes, self.vocabularies, novel, math.isnan(sum(numbers)))
+
+    def coded(self, columns: Mapping[str, Column], length: int, *, grow: bool = False) -> "Table":
+        """Columns in this table's coding. One that is absent is all gaps."""
+        novel: dict[int, Vocabulary] | None = None if grow else {}
+        array = np.full((len(self.attributes), length), np.nan)
+        for j, attribute in enumerate(self.attributes):
+            if attribute.name in columns:
+                array[j] = self._code_column(j, columns[attribute.name], novel)
+        return Table(array, self.attributes, self.vocabularies, novel)
+
+    def _code_column(self, j: int, column: Column, novel: dict[int, Vocabulary] | None) -> Any:
+        kind = self.attributes[j].kind
+        if isinstance(column, np.ndarray):
+            if kind == "number" and column.dtype.kind in "biuf":
+                numbers = column.astype(np.float64, copy=False)
+                if not (np.abs(numbers) > limits.MAGNITUDE).any():
+                    return numbers
+            column = list(column) if column.dtype.kind in "mM" else column.tolist()
+        seen: dict[str, float] = {}
+        codes = []
+        for row, value in enumerate(column):
+            if type(value) is not str:
+                codes.append(self._code(j, value, novel, row))
+                continue
+            if value not in seen:
+                seen[value] = self._code(j, value, novel, row)
+            codes.append(seen[value])
+        return codes
+
+    def _code(
+        self, j: int, value: Any, novel: dict[int, Vocabulary] | None, row: int | None
+    ) -> float:
+        value = values.plain(value)
+        if value is None:
+            return math.nan
+        try:
+            if j not in self.vocabularies:
+                return values.to_float(self.attributes[j], value)
+            code = self.vocabularies[j].find(value)
+            if code is not None:
+                return code
+            values.check_cell(value)
+            if novel is None:
+                return self.vocabularies[j].add(value)
+            return -1 - novel.setdefault(j, Vocabulary()).add(value)
+        except InputError as error:
+            raise values.located(error, self.attributes[j].name, row) from None

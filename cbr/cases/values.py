@@ -1,0 +1,126 @@
+"""One value to its float in a table, and back."""
+
+import datetime as dt
+import decimal
+import math
+import numbers
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from cbr import limits
+from cbr.cases.schema import Attribute
+from cbr.errors import InputError, LimitError, shown
+
+EPOCH = dt.datetime(1970, 1, 1)
+DAY = dt.timedelta(days=1)
+_TRUTH = dict.fromkeys(("true", "yes", "y", "t", "1"), 1.0)
+_TRUTH |= dict.fromkeys(("false", "no", "n", "f", "0"), 0.0)
+
+
+def plain(value: Any) -> Any:
+    """A built-in Python value for a NumPy or pandas scalar, and None for any kind of gap."""
+    if type(value) is str or type(value) is int:
+        return value
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        value = value.astype(f"{value.dtype.char}8[us]")
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float):
+        return None if math.isnan(value) else value
+    if type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    return value.to_pydatetime(warn=False) if hasattr(value, "to_pydatetime") else value
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, numbers.Real | decimal.Decimal)
+
+
+def to_number(value: Any) -> float:
+    try:
+        usable = type(value) is float or is_number(value) or "_" not in value
+        number = float(value) if usable else math.nan
+    except OverflowError:
+        number = math.inf
+    except (TypeError, ValueError):
+        number = math.nan
+    if math.isnan(number):
+        raise InputError(f"{shown(value)} is not a number")
+    if math.isinf(number):
+        raise InputError(f"{shown(value)} is infinite")
+    if abs(number) > limits.MAGNITUDE:
+        raise LimitError(f"{shown(value)} is past the limit of {limits.MAGNITUDE:g}")
+    return number
+
+
+def to_days(value: Any) -> float:
+    if isinstance(value, str):
+        try:
+            value = dt.datetime.fromisoformat(value.strip())
+        except ValueError:
+            raise InputError(f"{shown(value)} is not a date such as 2024-01-31") from None
+    if not isinstance(value, dt.date):
+        raise InputError(f"{shown(value)} is not a date")
+    if not isinstance(value, dt.datetime):
+        return float((value - EPOCH.date()).days)
+    return (value.replace(tzinfo=None) - EPOCH - (value.utcoffset() or dt.timedelta())) / DAY
+
+
+def from_days(days: float) -> dt.datetime:
+    whole = math.floor(days)
+    # Beyond about 180 years from 1970, a float of days no longer resolves a microsecond.
+    micros = round((days - whole) * 86_400e6, 0 if abs(days) < 65_000 else -3)
+    try:
+        return EPOCH + dt.timedelta(days=whole, microseconds=micros)
+    except OverflowError:
+        return dt.datetime.max if days > 0 else dt.datetime.min
+
+
+def _to_truth(value: Any) -> float:
+    if isinstance(value, str) and value.strip().lower() in _TRUTH:
+        return _TRUTH[value.strip().lower()]
+    if is_number(value) and value in (0, 1):
+        return float(value)
+    raise InputError(f"{shown(value)} is neither true nor false")
+
+
+_TO_FLOAT: dict[str, Callable[[Any], float]] = {
+    "number": to_number,
+    "date": to_days,
+    "boolean": _to_truth,
+}
+
+
+def to_float(attribute: Attribute, value: Any) -> float:
+    """For a value that is no gap, in a column that is not coded."""
+    if attribute.kind != "ordinal":
+        return _TO_FLOAT[attribute.kind](value)
+    try:
+        return float(attribute.levels.index(value))
+    except ValueError:
+        levels = shown(list(attribute.levels))
+        raise InputError(f"{shown(value)} is not one of the levels {levels}") from None
+
+
+def from_float(attribute: Attribute, number: float) -> Any:
+    """The inverse of `to_float`."""
+    if attribute.kind == "number":
+        return int(number) if attribute.integral and number.is_integer() else number
+    if attribute.kind == "ordinal":
+        return attribute.levels[int(number)]
+    return from_days(number) if attribute.kind == "date" else bool(number)
+
+
+def check_cell(value: Any) -> None:
+    if isinstance(value, str) and len(value) > limits.CELL_CHARACTERS:
+        raise LimitError(
+            f"a text of {len(value):,} characters is past the limit of {limits.CELL_CHARACTERS:,}"
+        )
+
+
+def located(error: InputError, column: str, row: int | None) -> InputError:
+    """The same error, saying where it is."""
+    where = "" if row is None else f", row {row} (counted from 0)"
+    return type(error)(f"Column {column!r}{where}: {str(error).rstrip('.')}.")

@@ -1,0 +1,9 @@
+"""Sizes past which input is refused. docs/limits.md lists them for users."""
+
+COLUMNS = 20_000
+CELL_CHARACTERS = 1_000_000
+NESTING = 32
+# A class is packed into the bits that rounding clears in a key: see kernels/rounding.py.
+CLASSES = 8_192
+# Squared differences must not overflow.
+MAGNITUDE = 1e150

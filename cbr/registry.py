@@ -1,0 +1,292 @@
+"""Plugins by kind and name: built-ins, entry points and `@cbr.register` share one table."""
+
+import contextlib
+import copy
+import functools
+import importlib
+import inspect
+import types
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+from cbr.errors import CBRError, PluginError, check_choice, shown, unknown, warn
+
+T = TypeVar("T", bound=Callable[..., Any])
+
+# Paths, not imports: a plugin loads on first use. Model files hold these names, so they stay.
+BUILT_IN: dict[str, dict[str, str]] = {
+    "local": {},
+    "similarity": {
+        "gower": "cbr.similarity.distances:Gower",
+        "k-prototypes": "cbr.similarity.distances:KPrototypes",
+        "euclidean": "cbr.similarity.distances:Euclidean",
+        "staged": "cbr.similarity.staged:Staged",
+    },
+    "energy": {
+        "coat": "cbr.energy.coat:CoAT",
+        "kernel": "cbr.energy.kernel:Kernel",
+        "vote": "cbr.energy.kernel:Vote",
+    },
+    "adapt": {
+        "differences": "cbr.cycle.adapt:Differences",
+    },
+    "revise": {},
+    "retain": {
+        "always": "cbr.cycle.retain:Always",
+        "when-wrong": "cbr.cycle.retain:WhenWrong",
+        "small-margin": "cbr.cycle.retain:SmallMargin",
+    },
+    "selection": {},
+}
+
+_RECIPE = "_cbr_recipe"
+_registered: dict[str, dict[str, Any]] = {kind: {} for kind in BUILT_IN}
+
+
+class Listing(NamedTuple):
+    kind: str
+    name: str
+    source: str
+    summary: str
+    error: str | None
+
+
+def _clashes(kind: str, name: str, source: str) -> bool:
+    if name in BUILT_IN[kind]:
+        warn(f"The {kind} plugin {name!r} from {source} is ignored: a built-in has that name.")
+    return name in BUILT_IN[kind]
+
+
+def register(kind: str, name: str) -> Callable[[T], T]:
+    """Name a class, a factory or a plain function, so that it can be asked for and saved."""
+    check_choice("kind of plugin", kind, BUILT_IN)
+
+    def decorate(target: T) -> T:
+        if _clashes(kind, name, getattr(target, "__module__", "a program")):
+            return target
+        if inspect.isfunction(target) and _is_factory(target):
+            factory = target
+
+            @functools.wraps(factory)
+            def target(*args: Any, **options: Any) -> Any:
+                named = inspect.signature(factory).bind(*args, **options)
+                return _remember(factory(*args, **options), kind, name, _flat(named))
+
+        _registered[kind][name] = target
+        return target
+
+    return decorate
+
+
+def _flat(bound: inspect.BoundArguments) -> dict[str, Any]:
+    arguments: dict[str, Any] = {}
+    for name, value in bound.arguments.items():
+        gathers = bound.signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD
+        arguments.update(value if gathers else {name: value})
+    return arguments
+
+
+def _is_factory(target: Any) -> bool:
+    """Every contract takes two values or more, so a function that requires two is the plugin."""
+    if inspect.isclass(target):
+        return True
+    if not inspect.isfunction(target):
+        return False
+    parameters = inspect.signature(target).parameters.values()
+    return sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters) < 2
+
+
+def _remember(plugin: Any, kind: str, name: str, arguments: Mapping[str, Any]) -> Any:
+    with contextlib.suppress(AttributeError, TypeError):
+        object.__setattr__(plugin, _RECIPE, (kind, name, dict(arguments)))
+    return plugin
+
+
+@functools.cache
+def _entry_points() -> dict[str, dict[str, Any]]:
+    from importlib.metadata import entry_points
+
+    installed = entry_points()
+    return {
+        kind: {
+            point.name: point
+            for point in installed.select(group=f"cbr.{kind}")
+            if not _clashes(kind, point.name, point.value)
+        }
+        for kind in BUILT_IN
+    }
+
+
+def names(kind: str) -> list[str]:
+    return list(dict.fromkeys([*BUILT_IN[kind], *_registered[kind], *_entry_points()[kind]]))
+
+
+def _target(kind: str, name: str) -> Any:
+    check_choice("kind of plugin", kind, BUILT_IN)
+    points = _entry_points()[kind]
+    if name in BUILT_IN[kind]:
+        module, attribute = BUILT_IN[kind][name].split(":")
+        return getattr(importlib.import_module(module), attribute)
+    if name in _registered[kind]:
+        return _registered[kind][name]
+    if name not in points:
+        raise PluginError(
+            f"{unknown(f'{kind} plugin', name, names(kind))} If a package or a program "
+            "provides it, install the package or register the plugin first."
+        )
+    try:
+        return points[name].load()
+    except (Exception, SystemExit) as error:
+        raise PluginError(
+            f"The {kind} plugin {name!r} ({points[name].value}) is broken: "
+            f"{type(error).__name__}: {error}"
+        ) from error
+
+
+@contextlib.contextmanager
+def blaming(plugin: Any, what: str) -> Iterator[None]:
+    """Turn what a user's code raises into a `PluginError` that names it."""
+    try:
+        yield
+    except CBRError:
+        raise
+    except Exception as error:
+        raise PluginError(
+            f"The {what} {label(plugin)} failed: {type(error).__name__}: {error}"
+        ) from error
+
+
+def label(plugin: Any) -> str:
+    """What to call a plugin in a message."""
+    return repr(plugin if isinstance(plugin, str) else _own_name(plugin))
+
+
+def _own_name(plugin: Any) -> str:
+    return getattr(plugin, "__name__", type(plugin).__name__)
+
+
+def create(kind: str, name: str, /, **arguments: Any) -> Any:
+    """The plugin of that kind and name, built with the arguments."""
+    target = _target(kind, name)
+    if not arguments and not _is_factory(target):
+        return target
+    with blaming(name, f"{kind} plugin"):
+        plugin = target(**arguments)
+    return plugin if name in BUILT_IN[kind] else _remember(plugin, kind, name, arguments)
+
+
+def resolve(kind: str, plugin: Any) -> Any:
+    """A plugin that is the caller's own, from a name, a class or an object.
+
+    An object that can be fitted is copied. Functions and hooks are not, because they may be bound
+    to the application.
+    """
+    if isinstance(plugin, str):
+        return create(kind, plugin)
+    with blaming(plugin, f"{kind} plugin"):
+        if inspect.isclass(plugin):
+            return plugin()
+        return copy.deepcopy(plugin) if hasattr(plugin, "fit") else plugin
+
+
+def available() -> list[Listing]:
+    """Every plugin. A broken one warns, and is listed with its error."""
+    listings = []
+    for kind in BUILT_IN:
+        for name in names(kind):
+            source = "built-in" if name in BUILT_IN[kind] else "registered"
+            point = _entry_points()[kind].get(name)
+            if point:
+                source = point.dist.name if point.dist else point.value
+            try:
+                summary = (_target(kind, name).__doc__ or "").strip().partition("\n")[0]
+                listings.append(Listing(kind, name, source, summary, None))
+            except PluginError as error:
+                warn(str(error))
+                listings.append(Listing(kind, name, source, "", str(error)))
+    return listings
+
+
+def identify(plugin: Any) -> tuple[str, str] | None:
+    """The kind and name under which an object's class, or a function, is known."""
+    if recipe := getattr(plugin, _RECIPE, None):
+        return recipe[:2]
+    path = f"{type(plugin).__module__}:{type(plugin).__qualname__}"
+    for kind, paths in BUILT_IN.items():
+        for name in paths:
+            if paths[name] == path:
+                return kind, name
+    for kind in BUILT_IN:
+        for name in names(kind)[len(BUILT_IN[kind]) :]:
+            try:
+                target = _target(kind, name)
+            except PluginError as error:
+                warn(str(error))
+                continue
+            if target is plugin or target is type(plugin):
+                return kind, name
+    return None
+
+
+def name_of(plugin: Any) -> str:
+    """The registered name, or else the name in the code."""
+    plugin = getattr(plugin, "wrapped", plugin)
+    found = identify(plugin)
+    return found[1] if found else _own_name(plugin)
+
+
+def _arguments(plugin: Any) -> dict[str, Any]:
+    if hasattr(plugin, "get_args"):
+        return dict(plugin.get_args())
+    if recipe := getattr(plugin, _RECIPE, None):
+        return recipe[2]
+    if isinstance(plugin, types.FunctionType):
+        return {}
+    arguments = {}
+    for name, parameter in inspect.signature(type(plugin)).parameters.items():
+        held = next((each for each in (name, f"_{name}") if hasattr(plugin, each)), None)
+        if held:
+            arguments[name] = getattr(plugin, held)
+        elif parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL):
+            raise PluginError(
+                f"{label(plugin)} cannot be saved: keep its argument {name!r} as self.{name}, "
+                "or give it a get_args() that returns its constructor's arguments."
+            )
+    return arguments
+
+
+def describe(plugin: Any) -> dict[str, Any]:
+    """A plugin as its kind, name, arguments and state: the `other` hook of `codec.encode`.
+
+    An adapter around a user's object keeps it as `.wrapped`, and is described as that object.
+    """
+    plugin = getattr(plugin, "wrapped", plugin)
+    found = identify(plugin)
+    if found is None:
+        if not callable(plugin):
+            raise PluginError(f"{shown(plugin)} cannot be saved: it is neither data nor a plugin.")
+        raise PluginError(
+            f"{label(plugin)} cannot be saved, because it is not registered and a model file holds "
+            f"no code. Put @cbr.register(kind, name) on it, where kind is one of "
+            f"{', '.join(BUILT_IN)}, or name it in an entry point."
+        )
+    with blaming(plugin, "plugin"):
+        state = plugin.get_state() if hasattr(plugin, "get_state") else None
+        return {"kind": found[0], "name": found[1], "args": _arguments(plugin), "state": state}
+
+
+def rebuild(description: Mapping[str, Any]) -> Any:
+    """The inverse of `describe`: the `other` hook of `codec.decode`."""
+    plugin = create(description["kind"], description["name"], **description["args"])
+    if description["state"] is not None:
+        with blaming(description["name"], "plugin"):
+            plugin.set_state(description["state"])
+        with contextlib.suppress(AttributeError, TypeError):
+            object.__setattr__(plugin, "_cbr_restored", True)
+    return plugin
+
+
+def needs_fit(plugin: Any) -> bool:
+    """Whether a user's object has `fit`, and neither came with its state nor says it is fitted."""
+    restored = getattr(plugin, "_cbr_restored", False)
+    return hasattr(plugin, "fit") and not getattr(plugin, "fitted", restored)

@@ -1,0 +1,95 @@
+"""Bounds on threads and memory, and the thread pool that runs the kernels."""
+
+import os
+import re
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from cbr.errors import InputError, LimitError, check_count, shown
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_UNITS = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
+_WORKER = "cbr-worker"
+_threads = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_memory = 2**30
+_pools: dict[tuple[int, int], ThreadPoolExecutor] = {}
+
+
+def configure(*, threads: int | None = None, memory: int | str | None = None) -> None:
+    """Bound the threads, and the working memory in bytes or as text such as "500MB".
+
+    The defaults are every core and 1 GB. The cases themselves do not count against `memory`.
+    """
+    global _threads, _memory
+    new_threads = _threads if threads is None else check_count("threads", threads)
+    _memory = _memory if memory is None else _bytes(memory)
+    _threads = new_threads
+
+
+def _bytes(memory: int | str) -> int:
+    if not isinstance(memory, str):
+        return check_count("memory", memory)
+    found = re.fullmatch(r"(\d+(?:\.\d+)?)\s*([kmgt]?)(?:i?b)?", memory.strip().lower())
+    if not found:
+        raise InputError(f"memory must be bytes or a size such as '500MB', not {shown(memory)}.")
+    return check_count("memory", int(float(found[1]) * _UNITS[found[2]]))
+
+
+def threads() -> int:
+    return _threads
+
+
+def memory() -> int:
+    return _memory
+
+
+def check_memory(needed: float, job: str, way_out: str) -> None:
+    """Refuse a job beforehand if it needs more bytes than it may use."""
+    if needed > _memory:
+        raise LimitError(
+            f"{job} needs about {needed / 2**20:,.1f} MB, over the limit of "
+            f"{_memory / 2**20:,.1f} MB. {way_out}, or raise the limit with "
+            "cbr.configure(memory=) or --memory."
+        )
+
+
+def spans(length: int, step: int) -> list[slice]:
+    """Consecutive slices of at most `step` that cover range(length)."""
+    step = max(1, step)
+    return [slice(start, min(start + step, length)) for start in range(0, length, step)]
+
+
+def run_all(work: Callable[[T], R], items: Sequence[T], *, threaded: bool = True) -> list[R]:
+    """`work` on each item, in order, on the pool. Ctrl-C cancels the items not yet begun."""
+    if (
+        len(items) < 2
+        or _threads == 1
+        or not threaded
+        # A worker that waited on its own pool could wait for ever.
+        or threading.current_thread().name.startswith(_WORKER)
+    ):
+        return [work(item) for item in items]
+    # Threads do not survive a fork, so each process has a pool of its own.
+    key = (os.getpid(), _threads)
+    pool = _pools.get(key) or _pools.setdefault(key, ThreadPoolExecutor(_threads, _WORKER))
+    return list(pool.map(work, items))
+
+
+class Lock:
+    """A re-entrant lock that starts free in a forked child and in a copy."""
+
+    def __init__(self) -> None:
+        self._by_process: dict[int, Any] = {}
+
+    def __enter__(self) -> None:
+        self._by_process.setdefault(os.getpid(), threading.RLock()).acquire()
+
+    def __exit__(self, *_: object) -> None:
+        self._by_process[os.getpid()].release()
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Lock, ()
