@@ -1,0 +1,1 @@
+"""Compiled routines: arrays in, arrays out."""

@@ -1,0 +1,39 @@
+"""The k greatest keys of each row, kept up as blocks of keys arrive."""
+
+import numpy as np
+
+from cbr.kernels.jit import U, kernel
+
+_RUN = 64
+
+
+@kernel
+def keep_best(keys: np.ndarray, offset: int, best: np.ndarray, positions: np.ndarray) -> None:
+    """Merge keys (rows, m), of the cases from `offset` on, into best and positions (rows, k).
+
+    Each row of `best` stays in falling order, and of equal keys the earlier stays first. Start it
+    at −inf. A run with nothing above the k-th key costs one vector pass, so this is O(m) a row,
+    and O(k) more for each entry that gets in.
+    """
+    rows, width = keys.shape
+    last = best.shape[1] - 1
+    for row in range(U(rows)):
+        bar = best[row, last]
+        for start in range(0, width, _RUN):
+            first, count = U(start), U(min(_RUN, width - start))
+            above = 0
+            for i in range(count):
+                above += keys[row, first + i] > bar
+            if not above:
+                continue
+            for i in range(count):
+                key = keys[row, first + i]
+                if key > bar:
+                    at = last
+                    while at > 0 and best[row, U(at - 1)] < key:
+                        best[row, U(at)] = best[row, U(at - 1)]
+                        positions[row, U(at)] = positions[row, U(at - 1)]
+                        at -= 1
+                    best[row, U(at)] = key
+                    positions[row, U(at)] = offset + start + np.int64(i)
+                    bar = best[row, last]

@@ -1,0 +1,33 @@
+"""How every kernel is compiled."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+
+# An index of this type skips the check for negative indices, which would stop a loop vectorising.
+# Keep both sides of a sum unsigned: numba adds a signed to an unsigned integer as floats.
+U: Any = np.uint64
+
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+
+
+def kernel(function: Callable[..., Any] | None = None, *, reorder: bool = False) -> Any:
+    """Compile at first use, without the GIL, and cache on disk where there is room.
+
+    With `reorder`, a sum of floats may be taken in any order, so that it vectorises. A kernel that
+    makes keys must not use it: a key may not depend on where in a block its case lies.
+    """
+    if function is None:
+        return lambda later: kernel(later, reorder=reorder)
+    options = _OPTIONS | {"fastmath": {"reassoc", "nsz"} if reorder else False}
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # no folder is writable
+        return numba.njit(**options)(function)
+
+
+def inline(function: Callable[..., Any]) -> Any:
+    """A helper of kernels. Its callers' caches do not notice an edit here: clear __pycache__."""
+    return numba.njit(forceinline=True, **_OPTIONS)(function)

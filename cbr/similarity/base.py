@@ -1,0 +1,148 @@
+"""What the engine needs of a similarity."""
+
+import abc
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+import numpy as np
+
+from cbr.cases import Attribute, CaseBase, Table
+from cbr.errors import InputError, check_number, shown, unknown
+from cbr.resources import spans
+from cbr.similarity.search import nearest
+
+
+def checked_weights(weights: Any, names: Iterable[str] | None = None) -> dict[str, float]:
+    """Weights by attribute as floats, each at least 0 and, given `names`, each known."""
+    if weights is None:
+        return {}
+    if not hasattr(weights, "items"):
+        raise InputError(f"Weights must be a mapping by attribute, not {shown(weights)}.")
+    if names is not None:
+        known = dict.fromkeys(names)
+        for name, _ in weights.items():
+            if name not in known:
+                raise unknown("attribute", name, known)
+    return {
+        name: check_number(f"The weight of {name!r}", weight, least=0, most=1e100)
+        for name, weight in weights.items()
+    }
+
+
+class Similarity(abc.ABC):
+    """The base of the built-in similarities. A plugin needs none of this: see docs/plugins.md.
+
+    A measure ranks by a key, and `similarity_of` maps keys into [0, 1] without reversing any two.
+    A key is finite, is rounded (kernels/rounding.py), and depends on its two rows alone. The first
+    row is the anchor or query.
+
+    `_fit` learns state, by attribute name and free of raw case values, and `_bind` readies the
+    measure for the columns of one base. After that it is read-only, and threads share it.
+    """
+
+    fitted = False
+    symmetric = True
+    # Whether `keys` leaves the GIL for most of its time, so that threads help.
+    compiled = True
+
+    def fit(self, cases: CaseBase) -> Self:
+        """Fit anew. An engine that is given a fitted measure leaves it alone."""
+        if not isinstance(cases, CaseBase):
+            cases = CaseBase.from_table(cases)
+        self._fit(cases)
+        self.fitted = True
+        self._bind(cases.schema.attributes)
+        return self
+
+    def prepare(self, cases: CaseBase) -> Self:
+        """Ready the measure for a base, and fit only what is not fitted."""
+        if not self.fitted:
+            return self.fit(cases)
+        self._bind(cases.schema.attributes)
+        return self
+
+    @abc.abstractmethod
+    def _fit(self, cases: CaseBase) -> None: ...
+
+    @abc.abstractmethod
+    def _bind(self, attributes: tuple[Attribute, ...]) -> None: ...
+
+    def encode(self, table: Table) -> Table:
+        """Rows as the points that `keys` takes, each on its own. An engine keeps its cases'."""
+        return table
+
+    def unflattered(self, cases: CaseBase) -> tuple[np.ndarray, Table] | None:
+        """For a measure that learnt from outcomes: the positions of the cases that it can treat as
+        unseen queries, and their points as such. None if it flatters no case.
+        """
+        return None
+
+    @abc.abstractmethod
+    def keys(self, queries: Table, cases: Table) -> np.ndarray:
+        """A new C-contiguous (queries, cases) array of keys, from points."""
+
+    def keys_within(self, points: Table, size: int) -> np.ndarray:
+        """(groups, size, size): the keys inside each run of `size` points."""
+        out = np.empty((len(points) // size, size, size))
+        for group, rows in enumerate(spans(len(points), size)):
+            out[group] = self.keys(points[rows], points[rows])
+        return out
+
+    def nearest(self, queries: Table, cases: Table, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """The positions and the keys, each (queries, k), of the best cases. k ≤ len(cases)."""
+        return nearest(self.keys, queries, cases, k, threaded=self.compiled)
+
+    def similarity_of(self, keys: np.ndarray) -> np.ndarray:
+        return keys
+
+    def parts(self, query: Table, cases: Table) -> tuple[list[dict[str, float]], list[float]]:
+        """For one query and a few cases, not encoded: each case's local similarities by attribute,
+        and the share of weight that was compared.
+        """
+        known = ~np.isnan(cases.data + query.data)
+        asked = max(1, np.count_nonzero(~np.isnan(query.data)))
+        return [{} for _ in range(len(cases))], (known.sum(axis=0) / asked).tolist()
+
+    def focused(self, absent: frozenset[str], weights: Mapping[str, float]) -> "Similarity":
+        """The measure for a query that leaves out `absent`, and whose own `weights` replace the
+        measure's. It serves that query's case-to-case scores too.
+        """
+        if weights:
+            raise InputError(f"The similarity {type(self).__name__} takes no weights per query.")
+        return Blanked(self, absent)
+
+    def get_args(self) -> dict[str, Any]:
+        """The constructor's arguments."""
+        return {}
+
+    def __repr__(self) -> str:
+        arguments = ", ".join(f"{name}={value!r}" for name, value in self.get_args().items())
+        return f"{type(self).__name__}({arguments})"
+
+
+class Blanked(Similarity):
+    """A measure that sees gaps in place of some attributes."""
+
+    fitted = True
+
+    def __init__(self, measure: Similarity, absent: frozenset[str]) -> None:
+        self.measure, self.absent = measure, absent
+        self.symmetric, self.compiled = measure.symmetric, measure.compiled
+
+    def _fit(self, cases: CaseBase) -> None:
+        self.measure.fit(cases)
+
+    def _bind(self, attributes: tuple[Attribute, ...]) -> None:
+        self.measure._bind(attributes)
+
+    def encode(self, table: Table) -> Table:
+        return self.measure.encode(table.blanked(self.absent))
+
+    def keys(self, queries: Table, cases: Table) -> np.ndarray:
+        return self.measure.keys(queries, cases)
+
+    def similarity_of(self, keys: np.ndarray) -> np.ndarray:
+        return self.measure.similarity_of(keys)
+
+    def parts(self, query: Table, cases: Table) -> tuple[list[dict[str, float]], list[float]]:
+        return self.measure.parts(query, cases)

@@ -1,0 +1,69 @@
+"""A cheap first stage before a costly measure."""
+
+import copy
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+
+from cbr.cases import Attribute, CaseBase, Table
+from cbr.errors import check_count
+from cbr.similarity.base import Similarity
+from cbr.similarity.custom import as_similarity
+from cbr.similarity.search import best_of
+
+
+class Staged(Similarity):
+    """`measure`, but retrieval scores only the `size` cases that `first` ranks highest.
+
+    The shortlist grows to k if more cases are asked for. Whatever covers the whole base, such as
+    `similarities` or `k=None`, uses `measure` alone.
+    """
+
+    symmetric = False
+
+    def __init__(self, measure: Any, *, first: Any = "gower", size: int = 100) -> None:
+        self.measure, self.first = as_similarity(measure), as_similarity(first)
+        self.size = check_count("size", size)
+        self.compiled = self.measure.compiled and self.first.compiled
+
+    def get_args(self) -> dict[str, Any]:
+        return {"measure": self.measure, "first": self.first, "size": self.size}
+
+    def _fit(self, cases: CaseBase) -> None:
+        self.measure.fit(cases)
+        self.first.fit(cases)
+
+    def _bind(self, attributes: tuple[Attribute, ...]) -> None:
+        """Each stage is bound when it is fitted or prepared."""
+
+    def prepare(self, cases: CaseBase) -> Self:
+        self.measure.prepare(cases)
+        self.first.prepare(cases)
+        self.fitted = True
+        return self
+
+    def keys(self, queries: Table, cases: Table) -> np.ndarray:
+        return self.measure.keys(self.measure.encode(queries), self.measure.encode(cases))
+
+    def nearest(self, queries: Table, cases: Table, k: int) -> tuple[np.ndarray, np.ndarray]:
+        size = min(len(cases), max(k, self.size))
+        lists, _ = self.first.nearest(self.first.encode(queries), self.first.encode(cases), size)
+        lists.sort(axis=1)
+        keys = np.empty(lists.shape)
+        for row, positions in enumerate(lists):
+            keys[row] = self.keys(queries[row : row + 1], cases.take(positions))
+        winners, best = best_of(keys, k)
+        return np.take_along_axis(lists, winners, axis=1), best
+
+    def similarity_of(self, keys: np.ndarray) -> np.ndarray:
+        return self.measure.similarity_of(keys)
+
+    def parts(self, query: Table, cases: Table) -> tuple[list[dict[str, float]], list[float]]:
+        return self.measure.parts(query, cases)
+
+    def focused(self, absent: frozenset[str], weights: Mapping[str, float]) -> Similarity:
+        other = copy.copy(self)
+        other.measure = self.measure.focused(absent, weights)
+        other.first = self.first.focused(absent, {})
+        return other
