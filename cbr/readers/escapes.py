@@ -1,0 +1,29 @@
+"""Text that a spreadsheet would run as a formula, made safe and back."""
+
+import re
+
+# Apostrophes may lead, so that text which looks escaped is escaped again and comes back whole.
+_RISKY = re.compile(r"['\s]*[=+\-@]|'*[\t\r]")
+
+
+class Verbatim(str):
+    """Text that its file marks as text: never a number, a date or a gap, and never trimmed."""
+
+    __slots__ = ()
+
+
+def is_risky(text: str) -> bool:
+    return _RISKY.match(text) is not None
+
+
+def escaped(text: str) -> str:
+    """
+    >>> escaped("=1+1"), escaped("'=1+1"), escaped("'tis")
+    ("'=1+1", "''=1+1", "'tis")
+    """
+    return "'" + text if is_risky(text) else text
+
+
+def unescaped(text: str) -> str:
+    """The inverse of `escaped`."""
+    return Verbatim(text[1:]) if text[:1] == "'" and is_risky(text[1:]) else text

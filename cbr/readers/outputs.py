@@ -1,0 +1,60 @@
+"""Output files that appear whole or not at all, and never over an input."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from cbr.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """A temporary path beside `path`, with its extension, that becomes `path` on success.
+
+    A link is followed. A device or a pipe cannot be replaced, so it is yielded itself.
+    """
+    given = Path(path)
+    try:
+        if given.is_dir():
+            raise InputError(f"Cannot write {path}: it is a folder.")
+        if given.exists() and not given.is_file():
+            yield given
+            return
+        target = Path(os.path.realpath(given))
+        if target.exists() and not os.access(target, os.W_OK):
+            raise InputError(f"Cannot write {path}: it is read-only.")
+        temporary = target.with_name(f".cbr-{secrets.token_hex(8)}{given.suffix}")
+        try:
+            temporary.touch(exist_ok=False)
+            if target.exists():
+                shutil.copymode(target, temporary)
+            yield temporary
+            with temporary.open("rb+") as written:
+                os.fsync(written.fileno())
+            temporary.replace(target)
+        finally:
+            with suppress(OSError):
+                temporary.unlink()
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+def check_distinct(output: PathLike, *inputs: PathLike | None) -> None:
+    """Refuse an output that is one of the inputs, under any name or link. "-" is standard input."""
+    for each in inputs:
+        if each is None or str(output) == "-":
+            continue
+        try:
+            found = os.fstat(0) if str(each) == "-" else os.stat(each)
+            same = os.path.isfile(output) and os.path.samestat(os.stat(output), found)
+        except OSError:
+            same = os.path.realpath(output) == os.path.realpath(each)
+        if same:
+            raise InputError(f"The output {output} would overwrite {each}. Choose another name.")
