@@ -1,0 +1,19 @@
+"""The engine: retrieve, reuse, revise and retain."""
+
+from cbr.cycle.adapt import Differences
+from cbr.cycle.engine import Engine
+from cbr.cycle.retain import Always, SmallMargin, WhenWrong
+from cbr.cycle.retrieve import Between, Match
+from cbr.cycle.solution import Evidence, Solution
+
+__all__ = [
+    "Always",
+    "Between",
+    "Differences",
+    "Engine",
+    "Evidence",
+    "Match",
+    "SmallMargin",
+    "Solution",
+    "WhenWrong",
+]

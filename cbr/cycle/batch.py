@@ -1,0 +1,149 @@
+"""Answering a table of queries from one state."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from cbr import registry, resources
+from cbr.cases import Table
+from cbr.cases.queries import many_queries
+from cbr.cycle.model import Model
+from cbr.cycle.reuse import Answers
+from cbr.cycle.solution import Solution
+from cbr.cycle.state import State
+from cbr.energy.neighbourhoods import Neighbourhoods
+from cbr.energy.outcomes import label_of
+from cbr.errors import InputError
+from cbr.similarity.index import CaseIndex
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+T = TypeVar("T")
+
+
+def check_solvable(index: CaseIndex) -> None:
+    _ = index.cases.outcome_column
+    if not len(index):
+        raise InputError("The case base is empty, so there is nothing to solve from.")
+
+
+def revised(model: Model, solution: Solution, query: Callable[[], Any]) -> Solution:
+    """After abstention and the revise hooks."""
+    if model.abstain is not None and solution.confidence < model.abstain:
+        solution.outcome = None
+    for hook in model.hooks:
+        with registry.blaming(hook, "revise hook"):
+            solution.outcome = hook(query(), solution)
+    return solution
+
+
+def _each_block(
+    state: State, queries: Any, read: Callable[[Answers, Table], T], *, calibrated: bool
+) -> tuple[int, list[tuple[np.ndarray, T]]]:
+    """The number of queries, and for each block its rows and what `read` makes of its answers."""
+    model, found = state.model, []
+    check_solvable(state.index)
+    groups = many_queries(state.index.cases, queries)
+    if calibrated or model.reuse.energy.uses_bandwidth:
+        model.calibration()  # once, and not in each thread
+    for rows, (table, absent) in groups:
+
+        def work(near: Neighbourhoods, part: slice, rows: Any = rows, table: Table = table) -> Any:
+            answers = Answers(model.reuse.energy, near, model.calibration)
+            return rows[part], read(answers, table[part])
+
+        index = state.index.focused(absent, {})
+        found += model.reuse.in_blocks(work, index, table, index.measure.encode(table))
+    return sum(len(rows) for rows, _ in groups), found
+
+
+def solutions(state: State, queries: Any) -> list[Solution]:
+    def read(answers: Answers, table: Table) -> list[Solution]:
+        found = [Solution(answers, row, table[row : row + 1]) for row in range(len(table))]
+        answers.near.__dict__.pop("pairs", None)  # the bulk of a block, and no longer needed
+        return found
+
+    numeric = not state.index.cases.schema.has_classes
+    _, blocks = _each_block(state, queries, read, calibrated=numeric)
+    by_row = {row: each for rows, block in blocks for row, each in zip(rows, block, strict=True)}
+    return [
+        revised(state.model, each, lambda each=each: each._query.rows()[0])  # type: ignore[misc]
+        for _, each in sorted(by_row.items())
+    ]
+
+
+def label_array(labels: list[Any]) -> np.ndarray:
+    """Numbers or booleans in their own dtype, and anything else as objects."""
+    kinds = set(map(type, labels))
+    if kinds <= {int, float} or kinds == {bool}:
+        return np.array(labels)
+    return np.fromiter(labels, object, len(labels))
+
+
+def predict(state: State, queries: Any) -> np.ndarray:
+    if state.model.hooks or state.model.abstain is not None:
+        return label_array([solution.outcome for solution in solutions(state, queries)])
+    classes = state.index.cases.schema.has_classes
+    count, blocks = _each_block(
+        state, queries, lambda answers, _: answers.targets, calibrated=not classes
+    )
+    targets = np.empty(count, np.int64 if classes else np.float64)
+    for rows, block in blocks:
+        targets[rows] = block
+    return label_array(state.index.classes.labels)[targets] if classes else targets
+
+
+def _frame(values: np.ndarray, queries: Any, columns: Any) -> "pd.DataFrame":
+    import pandas as pd
+
+    if hasattr(queries, "id_index"):
+        index = queries.id_index()
+    else:
+        index = queries.index if isinstance(queries, pd.DataFrame) else None
+    return pd.DataFrame(values, index=index, columns=columns, copy=False)
+
+
+def _check_size(rows: int, columns: int, what: str) -> None:
+    job = f"A table of {rows:,} × {columns:,} {what}"
+    resources.check_memory(8 * rows * columns, job, "Ask for fewer queries at a time")
+
+
+def by_candidate(state: State, queries: Any, part: str) -> "pd.DataFrame":
+    """The `energies` or the `probabilities` of the answers, with a column for each candidate."""
+
+    def read(answers: Answers, _: Table) -> tuple[np.ndarray, ...]:
+        return getattr(answers, part), answers.near.candidates, answers.near.present
+
+    index = state.index
+    count, blocks = _each_block(state, queries, read, calibrated=part == "probabilities")
+    if index.cases.schema.has_classes:
+        out = np.empty((count, len(index.classes.labels)))
+        for rows, (values, _, _) in blocks:
+            out[rows] = values
+        return _frame(out, queries, index.classes.labels)
+    offers = [np.broadcast_to(each, present.shape)[present] for _, (_, each, present) in blocks]
+    candidates = np.unique(np.concatenate([[], *offers]))
+    _check_size(count, len(candidates), part)
+    out = np.full((count, len(candidates)), np.inf if part == "energies" else 0.0)
+    for (rows, (values, _, present)), offered in zip(blocks, offers, strict=True):
+        out[rows[present.nonzero()[0]], candidates.searchsorted(offered)] = values[present]
+    return _frame(out, queries, [label_of(index, candidate) for candidate in candidates])
+
+
+def similarities(state: State, queries: Any) -> "pd.DataFrame":
+    groups = many_queries(state.index.cases, queries)
+    count, size = sum(len(rows) for rows, _ in groups), len(state.index)
+    _check_size(count, size, "similarities")
+    out = np.empty((count, size))
+    for rows, (table, absent) in groups:
+        index = state.index.focused(absent, {})
+
+        def fill(part: slice, rows: Any = rows, table: Any = table, index: Any = index) -> None:
+            keys = index.measure.keys(index.measure.encode(table[part]), index.points)
+            out[rows[part]] = index.measure.similarity_of(keys)
+
+        blocks = resources.spans(len(rows), 2**18 // max(1, size))
+        resources.run_all(fill, blocks, threaded=index.measure.compiled)
+    return _frame(out, queries, state.index.cases.id_index())

@@ -1,0 +1,298 @@
+"""The engine: the whole cycle behind one object."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from cbr import registry
+from cbr.cases import CaseBase, Id, Table
+from cbr.cases.casebase import to_id, to_ids
+from cbr.cases.queries import checked_mapping, one_query
+from cbr.cases.values import plain
+from cbr.cycle import batch
+from cbr.cycle.journal import Journal, MemoryJournal, Transactions
+from cbr.cycle.model import Model
+from cbr.cycle.retain import Always
+from cbr.cycle.retrieve import Match, matches, passing
+from cbr.cycle.reuse import Answers
+from cbr.cycle.solution import Solution
+from cbr.cycle.state import ACTIVE, Change, Event, State
+from cbr.energy.coat import total_energy
+from cbr.errors import InputError, PluginError, check_count, check_number, shown
+from cbr.similarity.base import checked_weights
+from cbr.similarity.index import CaseIndex
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Row = Mapping[str, Any]
+Ids = Id | Iterable[Id]
+
+
+class Engine:
+    """Answers queries from a case base, and learns new cases. Threads may share one.
+
+    >>> cases = CaseBase.from_table({"x": [1, 2, 8, 9], "y": ["a", "a", "b", "b"]}, outcome="y")
+    >>> engine = Engine(cases)
+    >>> engine.solve({"x": 3}).energies
+    {'a': 0.0, 'b': 5.0}
+    >>> engine.retain({"x": 3}, "a")
+    4
+
+    Args:
+        similarity: a registered name, a measure, or a function of two mappings.
+        reuse: the energy, as a name, an object or a function.
+        k: how many cases the energy is taken over; None for all, or "auto".
+        outcome_similarity: for CoAT, a function of two outcomes.
+        adapt: for numbers, "differences", or rules `(query, case) -> outcome`.
+        revise: hooks `(query, solution) -> outcome`, which check or repair an answer.
+        retain: the retain policy, as a name, an object or a function.
+        abstain: answer None where the confidence is below this.
+        random_state: seeds the sample that k and the temperature are fitted on.
+    """
+
+    def __init__(
+        self,
+        cases: CaseBase,
+        similarity: Any = "gower",
+        *,
+        reuse: Any = "coat",
+        k: int | str | None = 25,
+        outcome_similarity: Any = None,
+        adapt: Any = None,
+        revise: Any = None,
+        retain: Any = "always",
+        abstain: float | None = None,
+        random_state: int = 0,
+    ) -> None:
+        check_cases(cases)
+        model = Model.of(
+            similarity=similarity,
+            reuse=reuse,
+            k=k,
+            outcome_similarity=outcome_similarity,
+            adapt=adapt,
+            revise=revise,
+            retain=retain,
+            abstain=abstain,
+            random_state=random_state,
+        )
+        self._transactions = Transactions(MemoryJournal(State.first(cases, model)))
+
+    @classmethod
+    def _on(cls, journal: Journal) -> Self:
+        engine = object.__new__(cls)
+        engine._transactions = Transactions(journal)
+        return engine
+
+    @property
+    def _state(self) -> State:
+        """One snapshot. Read it once for a piece of work."""
+        return self._transactions.current()
+
+    def _apply(self, change: Change) -> None:
+        with self.transaction():
+            if change.ids or change.model is not None:
+                self._transactions.apply(change)
+
+    def __repr__(self) -> str:
+        names = f"{registry.name_of(self.similarity)}, {registry.name_of(self.reuse)}"
+        return f"<Engine: {len(self.cases)} cases, {names}, k={self.k}>"
+
+    @property
+    def cases(self) -> CaseBase:
+        """The active cases."""
+        return self._state.index.cases
+
+    @property
+    def archive(self) -> CaseBase:
+        """The cases that were removed, by hand or by maintenance."""
+        state = self._state
+        return state.everything.take(np.flatnonzero(state.status != ACTIVE))
+
+    @property
+    def history(self) -> list[Event]:
+        """Each change so far, with its `time`, `action`, `ids` and `detail`."""
+        return list(self._state.history)
+
+    @property
+    def similarity(self) -> Any:
+        """The fitted measure."""
+        measure = self._state.model.measure
+        return getattr(measure, "wrapped", measure)
+
+    @property
+    def reuse(self) -> Any:
+        energy = self._state.model.reuse.energy
+        return getattr(energy, "wrapped", energy)
+
+    @property
+    def k(self) -> int | None:
+        return self._state.model.reuse.k
+
+    @property
+    def trials(self) -> list[dict[str, Any]]:
+        """What `cbr.fit` compared for "auto": each similarity and energy, with its inner score."""
+        return [dict(trial) for trial in self._state.model.trials]
+
+    def retrieve(
+        self,
+        query: Row,
+        k: int | None = 5,
+        *,
+        where: Row | None = None,
+        weights: Mapping[str, float] | None = None,
+        min_similarity: float = 0.0,
+    ) -> list[Match]:
+        """The `k` most similar cases that pass `where`, best first.
+
+        The query may leave attributes out, and its `weights` replace the measure's.
+        """
+        index, table = _scope(self._state, query, where, weights)
+        count = len(index) if k is None else check_count("k", k)
+        (positions,), (keys,) = index.nearest(index.measure.encode(table), count)
+        if min_similarity:
+            least = check_number("min_similarity", min_similarity, least=0, most=1)
+            # Keys are rounded, so a similarity on the bound may lie a hair below it.
+            enough = index.measure.similarity_of(keys) >= least * (1 - 1e-11)
+            positions, keys = positions[enough], keys[enough]
+        return matches(index, table, positions, keys)
+
+    def solve(
+        self, query: Row, *, where: Row | None = None, weights: Mapping[str, float] | None = None
+    ) -> Solution:
+        """The outcome of least energy, with the reasons for it."""
+        state = self._state
+        batch.check_solvable(state.index)
+        index, table = _scope(state, query, where, weights)
+        if not len(index):
+            raise InputError(f"No case passes the filter {shown(where)}.")
+        model = state.model
+        near = model.reuse.neighbourhoods(index, table, index.measure.encode(table))
+        solution = Solution(Answers(model.reuse.energy, near, model.calibration), 0, table)
+        return batch.revised(model, solution, lambda: dict(query))
+
+    def solutions(self, queries: Any) -> list[Solution]:
+        """`solve` for each row of a table."""
+        return batch.solutions(self._state, queries)
+
+    def predict(self, queries: Any) -> np.ndarray:
+        """The outcome for each row of a table."""
+        return batch.predict(self._state, queries)
+
+    def energies(self, queries: Any) -> "pd.DataFrame":
+        """Queries × candidate outcomes, sorted; inf where no retrieved case has the outcome."""
+        return batch.by_candidate(self._state, queries, "energies")
+
+    def probabilities(self, queries: Any) -> "pd.DataFrame":
+        """Queries × candidate outcomes, sorted."""
+        return batch.by_candidate(self._state, queries, "probabilities")
+
+    def similarities(self, queries: Any) -> "pd.DataFrame":
+        """Queries × case ids."""
+        return batch.similarities(self._state, queries)
+
+    def total_energy(self) -> int:
+        """Γ, the number of inversions in the base. It is low if the similarity suits the task."""
+        state = self._state
+        return total_energy(state.index, state.model.reuse.outcome_similarity)
+
+    def retain(self, query: Row, outcome: Any = None, id: Id | None = None) -> Id | None:
+        """Offer a case to the retain policy. Returns its id, or None if the policy declined.
+
+        The outcome and the id may also come inside the query.
+        """
+        with self.transaction():
+            state = self._state
+            case = _proposed(state, query, outcome, id)
+            displaced = self._displaced(state, case)
+            if displaced is None:
+                return None
+            self._transactions.apply(Change("retain", case.ids, case))
+            if displaced:
+                self._transactions.apply(Change("prune", displaced))
+            return case.id_list[0]
+
+    def _displaced(self, state: State, case: CaseBase) -> list[Id] | None:
+        policy = state.model.policy
+        if type(policy) is Always:
+            return []
+        with registry.blaming(policy, "retain policy"):
+            verdict = policy(self, case.rows()[0])
+        if isinstance(verdict, bool | np.bool_):
+            return [] if verdict else None
+        if isinstance(verdict, str) or not isinstance(verdict, Iterable):
+            raise PluginError(
+                f"The retain policy {registry.label(policy)} returned {shown(verdict)}. It must "
+                "return True, False, or the ids that the case displaces."
+            )
+        return to_ids(verdict)
+
+    def revise(self, id: Id, outcome: Any) -> None:
+        """Correct the outcome of a case."""
+        self._apply(Change("revise", [to_id(id)], outcome=plain(outcome)))
+
+    def remove(self, ids: Ids) -> None:
+        """Archive cases. `restore` brings them back."""
+        self._apply(Change("remove", to_ids(ids)))
+
+    def restore(self, ids: Ids) -> None:
+        self._apply(Change("restore", to_ids(ids)))
+
+    def purge(self, ids: Ids) -> None:
+        """Erase cases for good, active or archived, and from the history too."""
+        self._apply(Change("purge", to_ids(ids)))
+
+    def refit(self) -> None:
+        """Fit the measure, an "auto" k and the calibration again, on the active cases."""
+        with self.transaction():
+            self._apply(self._state.refitted())
+
+    def transaction(self) -> AbstractContextManager[None]:
+        """Make the changes in a `with` block all or nothing. Others see them at its end."""
+        return self._transactions.open()
+
+    def close(self) -> None:
+        """Release the file of a live engine."""
+        self._transactions.journal.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def check_cases(cases: Any) -> None:
+    if not isinstance(cases, CaseBase):
+        raise InputError(
+            f"Expected a CaseBase, not a {type(cases).__name__}. Make one with "
+            "cbr.CaseBase.from_table or cbr.read_cases."
+        )
+
+
+def _scope(
+    state: State, query: Row, where: Row | None, weights: Mapping[str, float] | None
+) -> tuple[CaseIndex, Table]:
+    """The cases that one query may see, under its own measure; and the query, coded."""
+    cases = state.index.cases
+    table, absent = one_query(cases, query)
+    index = state.index.focused(absent, checked_weights(weights, cases.schema.names))
+    if where is not None:
+        index = index.take(passing(cases, where), same_classes=True)
+    return index, table
+
+
+def _proposed(state: State, query: Row, outcome: Any, id: Id | None) -> CaseBase:
+    cases = state.everything
+    case = dict(checked_mapping(cases, query))
+    if outcome is not None:
+        case[cases.outcome_column.name] = outcome
+    if id is None and cases.schema.id:
+        id = plain(case.get(cases.schema.id))
+    proposed = cases.coded_case(case, state.new_id() if id is None else to_id(id))
+    if proposed.situations.gaps and np.isnan(proposed.situations.array).all():
+        raise InputError("The case has no known attribute, so it could never be retrieved.")
+    return proposed

@@ -1,0 +1,167 @@
+"""An engine's settings and everything that is fitted: all but the cases."""
+
+import copy
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+
+from cbr import registry
+from cbr.cases import CaseBase
+from cbr.cycle.adapt import as_adaptation
+from cbr.cycle.retain import Policy
+from cbr.cycle.reuse import Calibration, Reuse
+from cbr.cycle.tuning import KS, tune_alone
+from cbr.energy.custom import as_energy
+from cbr.energy.outcomes import OutcomeSimilarity
+from cbr.errors import InputError, check_count, check_number, shown
+from cbr.similarity.base import Similarity
+from cbr.similarity.custom import as_similarity
+from cbr.similarity.index import CaseIndex
+
+# An engine that starts empty has nothing to fit on, so it refits at each change up to this size.
+PROVISIONAL_SIZE = 100
+
+
+class Calibrator:
+    """Gives the calibration. Retrieval needs none, so it is fitted at the first call, on the cases
+    as they were when the rest was fitted.
+    """
+
+    def __init__(self, known: Calibration | tuple[Reuse, CaseIndex, int]) -> None:
+        self._known = known
+
+    def __call__(self) -> Calibration:
+        known = self._known
+        if isinstance(known, Calibration):
+            return known
+        reuse, index, seed = known
+        self._known = fitted = tune_alone(reuse, index, choose_k=False, seed=seed).calibration
+        return fitted
+
+
+def _callable(kind: str, plugin: Any) -> Any:
+    found = registry.resolve(kind, plugin)
+    if not callable(found):
+        raise InputError(f"Expected a name or a function as the {kind} plugin: {shown(plugin)}.")
+    return found
+
+
+@attrs.frozen(kw_only=True)
+class Model:
+    """`choose_k` says that k was "auto". `trials` records what an "auto" fit compared."""
+
+    measure: Similarity
+    reuse: Reuse
+    calibration: Calibrator = attrs.field(factory=lambda: Calibrator(Calibration()))
+    choose_k: bool = False
+    hooks: tuple[Any, ...] = ()
+    policy: Policy
+    abstain: float | None = None
+    seed: int = 0
+    provisional: bool = False
+    trials: tuple[Mapping[str, Any], ...] = ()
+
+    @classmethod
+    def of(
+        cls,
+        *,
+        similarity: Any,
+        reuse: Any,
+        k: int | str | None,
+        outcome_similarity: Any,
+        adapt: Any,
+        revise: Any,
+        retain: Any,
+        abstain: float | None,
+        random_state: int,
+    ) -> "Model":
+        """From the arguments of `Engine`, checked. Nothing is fitted."""
+        choose_k = isinstance(k, str) and k == "auto"
+        size = KS[-2] if choose_k else k if k is None else check_count("k", k)
+        if outcome_similarity is not None:
+            outcome_similarity = OutcomeSimilarity(_callable("local", outcome_similarity))
+        hooks = [] if revise is None else revise if isinstance(revise, list | tuple) else [revise]
+        return cls(
+            measure=as_similarity(similarity),
+            reuse=Reuse(as_energy(reuse), size, outcome_similarity, as_adaptation(adapt)),
+            choose_k=choose_k,
+            hooks=tuple(_callable("revise", hook) for hook in hooks),
+            policy=_callable("retain", retain),
+            abstain=None if abstain is None else check_number("abstain", abstain, least=0, most=1),
+            seed=check_count("random_state", random_state, least=0),
+        )
+
+    def fitted_to(self, cases: CaseBase, *, anew: bool) -> tuple["Model", CaseIndex]:
+        """Fit what is not fitted or, with `anew`, a copy of everything."""
+        provisional = not len(cases) and not self.measure.fitted
+        measure = copy.deepcopy(self.measure).fit(cases) if anew else self.measure.prepare(cases)
+        index = CaseIndex(cases, measure)
+        model = attrs.evolve(self, measure=measure, provisional=provisional)
+        if cases.schema.outcome is None:
+            return model, index
+        reuse = model._fitted_reuse(index, anew)
+        calibration = Calibrator((reuse, index, self.seed))
+        if self.choose_k:
+            tuned = tune_alone(reuse, index, choose_k=True, seed=self.seed)
+            reuse, calibration = attrs.evolve(reuse, k=tuned.k), Calibrator(tuned.calibration)
+        return attrs.evolve(model, reuse=reuse, calibration=calibration), index
+
+    def _fitted_reuse(self, index: CaseIndex, anew: bool) -> Reuse:
+        reuse, cases = self.reuse, index.cases
+        adaptation, alike = reuse.adaptation, reuse.outcome_similarity
+        if adaptation is not None:
+            if cases.schema.has_classes:
+                raise InputError(
+                    f"Adaptation needs a numeric outcome, but {cases.outcome_column.name!r} is a "
+                    "class. Use a revise hook, or declare the outcome a number."
+                )
+            adaptation = adaptation.fitted_to(index, anew=anew)
+        if alike is not None:
+            if not reuse.energy.uses_pairs:
+                raise InputError(f"Only CoAT takes an outcome similarity, not {reuse.energy!r}.")
+            measure = alike.wrapped
+            if hasattr(measure, "fit") if anew else registry.needs_fit(measure):
+                with registry.blaming(measure, "outcome similarity"):
+                    measure = copy.deepcopy(measure)
+                    measure.fit(cases.extras.values(0))
+                alike = OutcomeSimilarity(measure)
+        return Reuse(reuse.energy.fitted_to(cases, anew=anew), reuse.k, alike, adaptation)
+
+    def tuned(self, k: int | None, calibration: Calibration) -> "Model":
+        reuse = attrs.evolve(self.reuse, k=k)
+        return attrs.evolve(self, reuse=reuse, calibration=Calibrator(calibration))
+
+    def to_data(self) -> dict[str, Any]:
+        """What a model file holds, through `codec.encode(..., registry.describe)`."""
+        reuse = self.reuse
+        return {
+            "settings": {
+                "similarity": self.measure,
+                "reuse": reuse.energy,
+                "k": reuse.k,
+                "outcome_similarity": reuse.outcome_similarity,
+                "adapt": getattr(reuse.adaptation, "rules", reuse.adaptation),
+                "revise": list(self.hooks),
+                "retain": self.policy,
+                "abstain": self.abstain,
+                "random_state": self.seed,
+            },
+            "calibration": attrs.asdict(self.calibration()),
+            "choose_k": self.choose_k,
+            "provisional": self.provisional,
+            "trials": list(self.trials),
+        }
+
+    @classmethod
+    def from_data(cls, data: Mapping[str, Any], cases: CaseBase) -> tuple["Model", CaseIndex]:
+        """The inverse of `to_data`. Only a plugin that keeps no state is fitted again."""
+        model, index = cls.of(**data["settings"]).fitted_to(cases, anew=False)
+        model = attrs.evolve(
+            model,
+            calibration=Calibrator(Calibration(**data["calibration"])),
+            choose_k=bool(data["choose_k"]),
+            provisional=bool(data["provisional"]),
+            trials=tuple(map(dict, data["trials"])),
+        )
+        return model, index

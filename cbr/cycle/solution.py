@@ -1,0 +1,144 @@
+"""The answer to one query, with its reasons."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any
+
+import attrs
+import numpy as np
+
+from cbr.cases import Table
+from cbr.cycle.retrieve import Match, matches
+from cbr.cycle.reuse import Answers
+from cbr.energy.neighbourhoods import Neighbourhoods, WholeBase
+from cbr.energy.outcomes import label_of
+
+MOST_WEIGHED = 50
+
+
+@attrs.frozen
+class Evidence:
+    """A retrieved case, and how much wider the answer's lead in energy is with it than without."""
+
+    match: Match
+    effect: float
+
+
+class Solution:
+    """An outcome, which is None for an abstention, and what it rests on.
+
+    The other parts are worked out when first read, from the base as it was at the query.
+    """
+
+    _PARTS = ("outcome", "energies", "probabilities", "confidence", "margin", "matches")
+
+    def __init__(self, answers: Answers, row: int, query: Table) -> None:
+        self._answers, self._row, self._query = answers, row, query
+        target = answers.targets[row]
+        near = answers.near
+        self.outcome: Any = label_of(near.index, target) if near.has_classes else float(target)
+
+    def __repr__(self) -> str:
+        return f"Solution(outcome={self.outcome!r}, confidence={self.confidence:.3g})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in (*self._PARTS, "supporting", "opposing")}
+
+    def _by_candidate(self, numbers: np.ndarray) -> dict[Any, float]:
+        near = self._answers.near
+        if near.has_classes:
+            return dict(zip(near.index.classes.labels, numbers.tolist(), strict=True))
+        present = near.present[self._row]
+        candidates = near.candidates[self._row % len(near.candidates)][present].tolist()
+        labels = [label_of(near.index, candidate) for candidate in candidates]
+        return dict(zip(labels, numbers[present].tolist(), strict=True))
+
+    @cached_property
+    def energies(self) -> Mapping[Any, float]:
+        """By candidate outcome; inf for a class of which no case was retrieved."""
+        return self._by_candidate(self._answers.energies[self._row])
+
+    @cached_property
+    def probabilities(self) -> Mapping[Any, float]:
+        return self._by_candidate(self._answers.probabilities[self._row])
+
+    @cached_property
+    def confidence(self) -> float:
+        """The probability of the answer. For a number, the similarity of the best case."""
+        near = self._answers.near
+        if near.has_classes:
+            return min(1.0, float(self._answers.probabilities[self._row].max()))
+        return float(near.index.measure.similarity_of(self._ranked[1][:1])[0])
+
+    @cached_property
+    def margin(self) -> float:
+        """The greatest probability less the next."""
+        first, second, *_ = [*sorted(self.probabilities.values(), reverse=True), 0.0]
+        return first - second
+
+    @cached_property
+    def _ranked(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self._answers.near.ranked(self._row)
+
+    def _best(self, count: int | None) -> list[Match]:
+        positions, keys, _ = self._ranked
+        return matches(self._answers.near.index, self._query, positions[:count], keys[:count])
+
+    @cached_property
+    def matches(self) -> list[Match]:
+        """The cases that the energy was taken over, best first."""
+        return self._best(None)
+
+    @cached_property
+    def supporting(self) -> list[Evidence]:
+        """Of the 50 best cases, those that agree with the answer, the most helpful first.
+
+        A number agrees if it is among the half that lie nearest to the answer.
+        """
+        return self._side(True, lambda evidence: -evidence.effect)
+
+    @cached_property
+    def opposing(self) -> list[Evidence]:
+        """The others, the most harmful first."""
+        return self._side(False, lambda evidence: evidence.effect)
+
+    def _side(self, agrees: bool, order: Callable[[Evidence], float]) -> list[Evidence]:
+        away = np.abs(self._ranked[2][:MOST_WEIGHED] - self._answers.targets[self._row])
+        agreeing = away <= (0 if self._answers.near.has_classes else np.median(away))
+        sides = zip(self._evidence, agreeing, strict=True)
+        return sorted((evidence for evidence, side in sides if side == agrees), key=order)
+
+    @cached_property
+    def _evidence(self) -> list[Evidence]:
+        answers, row = self._answers, self._row
+        best = self._best(MOST_WEIGHED)
+        rivals = answers.near.present[row].copy()
+        winner = answers.winners[row]
+        rivals[winner] = False
+        if not rivals.any():
+            return [Evidence(match, 0.0) for match in best]
+        without = answers.energy.energies(self._without_each(len(best)), answers.bandwidth)
+        energies = np.vstack([answers.raw[row], without])
+        against = np.min if answers.near.has_classes else np.mean
+        with np.errstate(invalid="ignore"):
+            leads = against(energies[:, rivals], axis=1) - energies[:, winner]
+            effects = np.nan_to_num(leads[0] - leads[1:], posinf=np.inf, neginf=-np.inf)
+        return list(map(Evidence, best, effects.tolist()))
+
+    def _without_each(self, count: int) -> Neighbourhoods:
+        """The query `count` times, each time without one of its best cases."""
+        near, row = self._answers.near, self._row
+        queries = near.queries.take(np.full(count, row))
+        positions, keys, outcomes = self._ranked
+        variants: Neighbourhoods
+        if isinstance(near, WholeBase):
+            variants = WholeBase(near.index, queries, positions[:count], near.outcome_similarity)
+        else:
+            slots = np.arange(near.size - 1)
+            slots = slots + (slots >= np.arange(count)[:, None])
+            found = (positions[slots], keys[slots])
+            variants = Neighbourhoods(near.index, queries, found, near.outcome_similarity)
+            variants.outcomes = outcomes[slots]
+        candidates = near.candidates[[row % len(near.candidates)]]
+        variants.offered = (candidates, near.present[[row] * count])
+        return variants

@@ -1,0 +1,201 @@
+"""An engine at one moment, and the changes that lead to the next. Nothing here is mutated."""
+
+import time
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import attrs
+import numpy as np
+
+from cbr import codec
+from cbr.cases import CaseBase, Id
+from cbr.cases.shared import SharedList
+from cbr.cycle.model import PROVISIONAL_SIZE, Model
+from cbr.errors import InputError, shown
+from cbr.similarity.index import CaseIndex
+
+# The status of a case. One that maintenance archived is pruned, and still serves as a reference.
+ACTIVE, REMOVED, PRUNED = 0, 1, 2
+
+
+class Event(NamedTuple):
+    """An entry of the history. `time` is in seconds since 1970."""
+
+    time: float
+    action: str
+    ids: tuple[Id, ...]
+    detail: Mapping[str, Any]
+
+
+@attrs.frozen
+class Change:
+    """One step, by `action`:
+
+    retain: `cases` are added. revise: the one id takes `outcome`. remove, prune: the ids are
+    archived. restore: they come back. purge: they are erased. refit, tune: only `model`. With any
+    action, `model` replaces the model if it is given. `index` is the active cases under it.
+    """
+
+    action: str
+    ids: tuple[Id, ...] = attrs.field(default=(), converter=tuple)
+    cases: CaseBase | None = None
+    outcome: Any = None
+    model: Model | None = None
+    index: CaseIndex | None = None
+    time: float = attrs.field(factory=time.time)
+
+
+def first_free_id(ids: Any, start: int = 0) -> int:
+    return max(start, max((id for id in ids if type(id) is int), default=-1) + 1)
+
+
+@attrs.frozen(kw_only=True)
+class State:
+    """`everything` holds the archived cases too, in the order they came, and `index` the active.
+
+    `marks` is the status of the leading cases; any after it are active. `retired` holds the digests
+    of purged ids, and no id below `next_id` is ever handed out.
+    """
+
+    everything: CaseBase
+    index: CaseIndex
+    model: Model
+    next_id: int
+    marks: np.ndarray = attrs.field(factory=lambda: np.zeros(0, np.uint8))
+    retired: frozenset[int] = frozenset()
+    history: SharedList[Event] = attrs.field(factory=SharedList)
+
+    @classmethod
+    def first(cls, cases: CaseBase, model: Model) -> "State":
+        model, index = model.fitted_to(cases, anew=False)
+        return cls(everything=cases, index=index, model=model, next_id=first_free_id(cases))
+
+    @property
+    def status(self) -> np.ndarray:
+        """ACTIVE, REMOVED or PRUNED, for each of `everything`. A new array."""
+        status = np.zeros(len(self.everything), np.uint8)
+        status[: len(self.marks)] = self.marks
+        return status
+
+    def is_taken(self, id: Id) -> bool:
+        if type(id) is int and id >= self.next_id:
+            return False
+        return id in self.everything or (bool(self.retired) and codec.digest(id) in self.retired)
+
+    def new_id(self) -> Id:
+        """A whole number, or "case-N" in a base whose ids are strings."""
+        if not len(self.everything) or not isinstance(self.everything.id_list[0], str):
+            return self.next_id
+        number = len(self.everything) + len(self.retired)
+        while self.is_taken(f"case-{number}"):
+            number += 1
+        return f"case-{number}"
+
+    def after(self, change: Change) -> "State":
+        """The next state. A change that does not fit this one raises `InputError`."""
+        fields = _STEPS[change.action](self, change)
+        if change.model is not None:
+            index = fields.get("index", self.index) if change.index is None else change.index
+            if index.measure is not change.model.measure:
+                index = CaseIndex(index.cases, change.model.measure)
+            fields |= {"model": change.model, "index": index}
+        if change.action != "purge":
+            event = Event(change.time, change.action, change.ids, fields.pop("detail", {}))
+            fields["history"] = self.history.extended([event])
+        return attrs.evolve(self, **fields)
+
+    def refitted(self) -> Change:
+        model, index = self.model.fitted_to(self.index.cases, anew=True)
+        return Change("refit", model=model, index=index)
+
+    def completed(self, change: Change) -> Change:
+        """The change, with the new fit that a provisional model takes along."""
+        if not self.model.provisional or change.model is not None:
+            return change
+        refit = self.after(change).refitted()
+        assert refit.model is not None and refit.index is not None
+        model = attrs.evolve(refit.model, provisional=len(refit.index) < PROVISIONAL_SIZE)
+        return attrs.evolve(change, model=model, index=refit.index)
+
+
+def _retain(state: State, change: Change) -> dict[str, Any]:
+    assert change.cases is not None
+    for id in change.ids:
+        if state.is_taken(id):
+            raise InputError(f"The id {shown(id)} has been used. Ids are never reused.")
+    index = state.index.extended(change.cases)
+    whole = state.everything is state.index.cases
+    return {
+        "index": index,
+        "everything": index.cases if whole else state.everything.extended(change.cases),
+        "next_id": first_free_id(change.ids, state.next_id),
+    }
+
+
+def _revise(state: State, change: Change) -> dict[str, Any]:
+    (id,) = change.ids
+    index, name = state.index, state.everything.outcome_column.name
+    everything = state.everything.with_outcome(id, change.outcome)
+    if id in index.cases:
+        whole = state.everything is index.cases
+        cases = everything if whole else index.cases.with_outcome(id, change.outcome)
+        index = CaseIndex(cases, index.measure, index.points)
+    detail = {"from": state.everything[id][name], "to": everything[id][name]}
+    return {"everything": everything, "index": index, "detail": detail}
+
+
+def _staying(state: State, before: np.ndarray, leaving: np.ndarray) -> CaseIndex:
+    """The index without the cases at those positions of `everything`."""
+    stays = before == ACTIVE
+    stays[leaving] = False
+    return state.index.take(np.flatnonzero(stays[before == ACTIVE]))
+
+
+def _archive(state: State, change: Change) -> dict[str, Any]:
+    positions, status = state.everything.positions(change.ids), state.status
+    if (gone := status[positions] != ACTIVE).any():
+        raise InputError(f"The case {shown(change.ids[gone.argmax()])} is already removed.")
+    index = _staying(state, status, positions)
+    status[positions] = REMOVED if change.action == "remove" else PRUNED
+    return {"index": index, "marks": status}
+
+
+def _restore(state: State, change: Change) -> dict[str, Any]:
+    positions, status = state.everything.positions(change.ids), state.status
+    if (there := status[positions] == ACTIVE).any():
+        raise InputError(f"The case {shown(change.ids[there.argmax()])} is not removed.")
+    status[positions] = ACTIVE
+    active = state.everything.take(np.flatnonzero(status == ACTIVE))
+    return {"index": CaseIndex(active, state.index.measure), "marks": status}
+
+
+def _purge(state: State, change: Change) -> dict[str, Any]:
+    positions, status = state.everything.positions(change.ids), state.status
+    state.model.calibration()  # or it would hold on to the cases it has yet to be fitted on
+    staying = np.delete(np.arange(len(status)), positions)
+    erased = set(change.ids)
+    history = []
+    for event in state.history:
+        ids = tuple(id for id in event.ids if id not in erased)
+        if ids or not event.ids:
+            history.append(event._replace(ids=ids))
+    history.append(Event(change.time, "purge", (), {"cases": len(erased)}))
+    return {
+        "everything": state.everything.take(staying),
+        "index": _staying(state, status, positions),
+        "marks": status[staying],
+        "retired": state.retired.union(map(codec.digest, erased)),
+        "history": SharedList(history),
+    }
+
+
+_STEPS = {
+    "retain": _retain,
+    "revise": _revise,
+    "remove": _archive,
+    "prune": _archive,
+    "restore": _restore,
+    "purge": _purge,
+    "refit": lambda state, change: {},
+    "tune": lambda state, change: {},
+}

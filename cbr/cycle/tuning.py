@@ -1,0 +1,275 @@
+"""Fitting k, the bandwidth and the temperature on reference cases, each left out in turn."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import attrs
+import numpy as np
+
+from cbr.cases import CaseBase, Table
+from cbr.cases.queries import many_queries
+from cbr.cycle.reuse import Answers, Calibration, Reuse, boltzmann
+from cbr.energy.base import Energy
+from cbr.energy.neighbourhoods import Neighbourhoods, WholeBase
+from cbr.errors import InputError
+from cbr.similarity.index import CaseIndex
+
+KS = (1, 3, 5, 9, 15, 25, 50)
+MOST_REFERENCES = 1000
+# k="auto" tries the whole base up to this size, and no larger one is calibrated whole.
+MOST_WHOLE = 2000
+_MOST_PAIRS = 2 * 10**8
+_BANDWIDTHS = 2.0 ** np.arange(-4, 3.1, 0.5)
+_TEMPERATURES = 2.0 ** np.arange(-7, 4.1, 0.5)
+_SMOOTHINGS = np.array([0.001, 0.003, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.22, 0.3, 0.4, 0.6])
+
+
+class References(NamedTuple):
+    """Cases with known outcomes, as queries to a base.
+
+    `truth` holds targets of that base, with −1 for a class that it lacks. `own` is each one's
+    position in the base, or −1: a reference never counts itself.
+    """
+
+    queries: Table
+    points: Table
+    truth: np.ndarray
+    own: np.ndarray
+
+    @classmethod
+    def within(cls, index: CaseIndex) -> "References":
+        """The base's own cases; for a learned measure, those that it does not flatter."""
+        own, points = index.measure.unflattered(index.cases) or (None, index.points)
+        if own is None or len(own) < min(len(index), 20):
+            return cls.all_of(index)
+        return cls(index.cases.situations.take(own), points, index.targets(own), own)
+
+    @classmethod
+    def all_of(cls, index: CaseIndex) -> "References":
+        return cls(index.cases.situations, index.points, index.targets(), np.arange(len(index)))
+
+    @classmethod
+    def apart(cls, index: CaseIndex, cases: CaseBase) -> "References":
+        """A separate set of cases."""
+        if not isinstance(cases, CaseBase) or not len(cases):
+            raise InputError("reference must be a CaseBase with at least one case.")
+        ((_, (queries, _)),) = many_queries(index.cases, cases)
+        name = index.cases.outcome_column.name
+        outcomes = cases.columns()[cases.outcome_column.name]
+        truth = index.cases.extras.coded({name: outcomes}, len(cases)).data[0]
+        if index.cases.schema.has_classes:
+            classes = index.classes
+            truth = np.array([classes.columns[int(x)] if classes.has(x) else -1 for x in truth])
+        return cls(queries, index.measure.encode(queries), truth, np.full(len(cases), -1))
+
+    def take(self, rows: np.ndarray) -> "References":
+        queries, points = self.queries.take(rows), self.points.take(rows)
+        return References(queries, points, self.truth[rows], self.own[rows])
+
+    def sample(self, most: int, random: np.random.Generator) -> "References":
+        if len(self.own) <= most:
+            return self
+        return self.take(np.sort(random.choice(len(self.own), most, replace=False)))
+
+    def against(self, kept: np.ndarray, size: int) -> "References":
+        """For `index.take(kept, same_classes=True)`, of an index of that size."""
+        places = np.full(size + 1, -1)
+        places[kept] = np.arange(len(kept))
+        return self._replace(own=places[self.own])
+
+    def groups(self) -> list[tuple[np.ndarray, "References", np.ndarray | None]]:
+        """Those outside the base and those in it: their rows, themselves, and what to leave out."""
+        found = []
+        for inside in (False, True):
+            rows = np.flatnonzero((self.own >= 0) == inside)
+            if len(rows):
+                found.append((rows, self.take(rows), self.own[rows] if inside else None))
+        return found
+
+
+class Tuned(NamedTuple):
+    """`loss` ranks settings. `errors` has one entry per reference: 0 or 1, or an absolute error."""
+
+    k: int | None
+    calibration: Calibration
+    loss: float
+    errors: np.ndarray
+
+
+class _Trial:
+    """The references' neighbourhoods at one k, in blocks."""
+
+    def __init__(self, energy: Energy, blocks: list[tuple[np.ndarray, Neighbourhoods]]) -> None:
+        self.energy = energy
+        self.rows = np.concatenate([rows for rows, _ in blocks])
+        self.blocks = [near for _, near in blocks]
+
+    def answers(self, calibration: Calibration) -> list[Answers]:
+        return [Answers(self.energy, near, lambda: calibration) for near in self.blocks]
+
+    def energies(self, answers: list[Answers]) -> np.ndarray:
+        """Per unit of the energy's scale, padded with inf to one width."""
+        scaled = [each.energies / self.energy.scale(each.near.size) for each in answers]
+        return _stacked(scaled, np.inf)
+
+    def bandwidths(self) -> Sequence[float]:
+        if not self.energy.uses_bandwidth:
+            return [Calibration().bandwidth]
+        if self.energy.bandwidth:
+            return [self.energy.bandwidth]
+        drops = []
+        for near in self.blocks:
+            rank = min(10, near.size)
+            best = -np.partition(-near.keys, rank - 1, axis=1)[:, :rank]
+            drops.append(np.ptp(best, axis=1))
+        return (_typical(np.concatenate(drops), Calibration().bandwidth) * _BANDWIDTHS).tolist()
+
+    def temperatures(self, energies: np.ndarray) -> Sequence[float]:
+        if self.energy.temperature:
+            return [self.energy.temperature]
+        gaps = energies - energies.min(axis=1, keepdims=True)
+        return (_typical(gaps, Calibration().temperature) * _TEMPERATURES).tolist()
+
+
+def _typical(sizes: np.ndarray, otherwise: float) -> float:
+    usable = sizes[(sizes > 1e-280) & (sizes < 1e280)]
+    return float(np.median(usable)) if len(usable) else otherwise
+
+
+def _stacked(blocks: list[np.ndarray], padding: float) -> np.ndarray:
+    width = max(block.shape[1] for block in blocks)
+    widths = [((0, 0), (0, width - block.shape[1])) for block in blocks]
+    if not any(pad[1][1] for pad in widths):
+        return np.vstack(blocks)
+    return np.vstack([np.pad(b, w, constant_values=padding) for b, w in zip(blocks, widths)])  # noqa: B905
+
+
+def _tune_classes(trial: _Trial, truth: np.ndarray) -> tuple[Calibration, float, np.ndarray]:
+    count, rows = len(truth), np.arange(len(truth))
+    smoothings = np.maximum(_SMOOTHINGS, 1 / (count + 2))[:, None]
+
+    def log_loss(energies: np.ndarray, temperature: float) -> tuple[float, float]:
+        right = boltzmann(energies, temperature)[rows, truth] * (truth >= 0)
+        losses = -np.log(right * (1 - smoothings) + smoothings / energies.shape[1]).mean(axis=1)
+        return round(float(losses.min()), 12), float(smoothings[losses.argmin(), 0])
+
+    options = trial.bandwidths()
+    bandwidth = options[0]
+    if len(options) > 1:
+        bandwidth = _least(
+            options, lambda h: log_loss(trial.energies(trial.answers(Calibration(h))), 1.0)[0]
+        )
+    answers = trial.answers(Calibration(bandwidth))
+    energies = trial.energies(answers)
+    temperature = _least(trial.temperatures(energies), lambda t: log_loss(energies, t)[0])
+    _, smoothing = log_loss(energies, temperature)
+    shares = boltzmann(energies, temperature) * (1 - smoothing) + smoothing / energies.shape[1]
+    brier = (shares**2).sum(axis=1) - 2 * shares[rows, truth] * (truth >= 0) + 1
+    errors = (np.concatenate([each.winners for each in answers]) != truth).astype(float)
+    # The error rate alone is too noisy to choose by. The Brier score steadies it.
+    loss = round(float(errors.mean() + brier.mean()), 12)
+    return Calibration(bandwidth, temperature, smoothing), loss, errors
+
+
+def _least(options: Sequence[float], loss: Callable[[float], float]) -> float:
+    """The option of least loss, for a loss with one valley: every third, then around the best."""
+    known = {place: loss(options[place]) for place in range(0, len(options), 3)}
+    centre = min(known, key=lambda place: (known[place], -place))
+    for place in range(max(0, centre - 2), min(len(options), centre + 3)):
+        if place != centre:
+            known[place] = loss(options[place])
+    return options[min(known, key=lambda place: (known[place], -place))]
+
+
+def _tune_numbers(trial: _Trial, truth: np.ndarray) -> tuple[Calibration, float, np.ndarray]:
+    def errors_at(calibration: Calibration) -> np.ndarray:
+        return np.abs(np.concatenate([each.targets for each in trial.answers(calibration)]) - truth)
+
+    bandwidth = (
+        _least(trial.bandwidths(), lambda h: errors_at(Calibration(h)).mean())
+        if (trial.energy.uses_bandwidth)
+        else Calibration().bandwidth
+    )
+    answers = trial.answers(Calibration(bandwidth))
+    energies = trial.energies(answers)
+    offered = [np.broadcast_to(near.candidates, near.present.shape) for near in trial.blocks]
+    candidates = _stacked(offered, 0.0)
+
+    def error(temperature: float) -> float:
+        return np.abs((boltzmann(energies, temperature) * candidates).sum(axis=1) - truth).mean()
+
+    calibration = Calibration(bandwidth, _least(trial.temperatures(energies), error))
+    for each in answers:
+        each.calibration = lambda: calibration
+    errors = np.abs(np.concatenate([each.targets for each in answers]) - truth)
+    return calibration, float(errors.mean()), errors
+
+
+def _blocks(
+    reuse: Reuse, index: CaseIndex, references: References
+) -> list[tuple[np.ndarray, Neighbourhoods]]:
+    def ready(near: Neighbourhoods, rows: slice) -> tuple[slice, Neighbourhoods]:
+        if reuse.energy.uses_pairs and not isinstance(near, WholeBase):
+            _ = near.pairs
+        return rows, near
+
+    return [
+        (rows[part], near)
+        for rows, group, left_out in references.groups()
+        for part, near in reuse.in_blocks(ready, index, group.queries, group.points, left_out)
+    ]
+
+
+def tune(
+    reuse: Reuse, index: CaseIndex, references: References, ks: Sequence[int | None]
+) -> list[Tuned]:
+    """The best calibration for each k, and how it does. The base needs two cases or more."""
+    sizes = [k for k in ks if k is not None]
+    widest = _blocks(attrs.evolve(reuse, k=max(sizes)), index, references) if sizes else []
+    results = []
+    for k in ks:
+        if k is None or (k < max(sizes) and reuse.adaptation is not None):
+            blocks = _blocks(attrs.evolve(reuse, k=k), index, references)
+        elif k == max(sizes):
+            blocks = widest
+        else:
+            blocks = [(rows, near.narrowed(np.arange(min(k, near.size)))) for rows, near in widest]
+        trial = _Trial(reuse.energy, blocks)
+        fit = _tune_classes if index.cases.schema.has_classes else _tune_numbers
+        calibration, loss, errors = fit(trial, references.truth[trial.rows])
+        results.append(Tuned(k, calibration, loss, errors[np.argsort(trial.rows)]))
+    return results
+
+
+def short_list(reuse: Reuse, size: int) -> list[int | None]:
+    """The values of k worth trying on a base of that size."""
+    ks: list[int | None] = [k for k in KS if k < size]
+    shared = reuse.adaptation is None and reuse.energy.compiled
+    return [*ks, None] if size <= (MOST_WHOLE if shared else KS[-1]) else ks
+
+
+def references_for(reuse: Reuse, index: CaseIndex) -> int:
+    """How many references a search can afford. Code in Python gets fewer."""
+    size = reuse.size(len(index))
+    held = MOST_REFERENCES * 2600 // size**2 if reuse.k or reuse.adaptation else MOST_REFERENCES
+    most = MOST_REFERENCES if index.measure.compiled and reuse.energy.compiled else 200
+    return max(20, min(most, held, _MOST_PAIRS // len(index)))
+
+
+def tune_alone(reuse: Reuse, index: CaseIndex, *, choose_k: bool, seed: int) -> Tuned:
+    """Tune on a sample of the base's own cases, each left out in turn."""
+    if len(index) < 3:
+        given = {"bandwidth": reuse.energy.bandwidth, "temperature": reuse.energy.temperature}
+        calibration = Calibration(**{name: x for name, x in given.items() if x})
+        return Tuned(KS[-2] if choose_k else reuse.k, calibration, 0.0, np.zeros(0))
+    random = np.random.default_rng(seed)
+    ks = short_list(reuse, len(index)) if choose_k else [reuse.k]
+    if ks == [None] and len(index) > MOST_WHOLE and reuse.energy.uses_pairs:
+        # T is stored per size², so a sample of the base serves.
+        sample = np.sort(random.choice(len(index), MOST_WHOLE, replace=False))
+        index = index.take(sample, same_classes=True)
+    most = references_for(reuse, index)
+    if None in ks:
+        most = max(20, min(most, 4 * 10**6 // len(index)))
+    references = References.within(index).sample(most, random)
+    return min(tune(reuse, index, references, ks), key=lambda tuned: tuned.loss)

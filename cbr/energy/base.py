@@ -1,0 +1,44 @@
+"""What the engine needs of an energy."""
+
+import abc
+
+import numpy as np
+
+from cbr.cases import CaseBase
+from cbr.energy.neighbourhoods import Neighbourhoods
+
+
+class Energy(abc.ABC):
+    """The base of the built-in energies. A plugin needs none of this: see docs/plugins.md."""
+
+    # Whether it compares the retrieved cases with each other, and not only with the query.
+    uses_pairs = False
+    uses_bandwidth = False
+    # Whether it leaves the GIL for most of its time, so that threads help.
+    compiled = True
+    # The user's own values. None asks for a fit.
+    bandwidth: float | None = None
+    temperature: float | None = None
+
+    @abc.abstractmethod
+    def energies(self, near: Neighbourhoods, bandwidth: float) -> np.ndarray:
+        """A new (queries, candidates) array of floats. What is not `present` is masked later."""
+
+    def fitted_to(self, cases: CaseBase, *, anew: bool) -> "Energy":
+        """This energy, or a fitted copy of it."""
+        return self
+
+    def scale(self, size: int) -> float:
+        """How energies grow with the number of cases. Temperatures and margins grow alike."""
+        return 1.0
+
+    def margin(self, size: int) -> float:
+        """The default margin of the hinge loss."""
+        return 1.0
+
+    def weights(self, near: Neighbourhoods, bandwidth: float) -> np.ndarray | None:
+        """For a numeric answer that is a weighted mean of the cases: (queries, size) weights.
+
+        None asks for the candidates' mean under exp(−E/T).
+        """
+        return None

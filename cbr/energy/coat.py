@@ -1,0 +1,61 @@
+"""CoAT: the energy of an outcome is the number of inversions that it would add to the base."""
+
+import attrs
+import numpy as np
+
+from cbr.energy import graded, sorted_rows
+from cbr.energy.base import Energy
+from cbr.energy.kernel import positive_or_none
+from cbr.energy.neighbourhoods import Neighbourhoods, WholeBase
+from cbr.energy.outcomes import OutcomeSimilarity
+from cbr.kernels import class_inversions, graded_inversions
+from cbr.similarity.index import CaseIndex
+
+MARGIN = 0.05
+
+
+def _plain_classes(index: CaseIndex, outcome_similarity: OutcomeSimilarity | None) -> bool:
+    return index.cases.schema.has_classes and outcome_similarity is None
+
+
+@attrs.frozen(kw_only=True)
+class CoAT(Energy):
+    """The inversions that the query would add: triples whose outcomes contradict their situations.
+
+    An inversion is (a, b, c) with σS(a, b) ≥ σS(a, c) and σR(a, b) < σR(a, c). For numbers, the
+    answer is the candidates' mean under exp(−E/T), or with `argmin` the candidate of least energy.
+    T is `temperature` × size², and is fitted on cases left out unless given.
+    """
+
+    uses_pairs = True
+    argmin: bool = False
+    temperature: float | None = attrs.field(default=None, validator=positive_or_none)
+
+    def scale(self, size: int) -> float:
+        return float(max(size, 1) ** 2)
+
+    def margin(self, size: int) -> float:
+        return MARGIN * size**2
+
+    def energies(self, near: Neighbourhoods, bandwidth: float) -> np.ndarray:
+        plain = _plain_classes(near.index, near.outcome_similarity)
+        if isinstance(near, WholeBase):
+            out = sorted_rows.energies(near.index, near.queries) if plain else graded.energies(near)
+            if near.left_out is not None:
+                out -= graded.shared_inversions(near, near.left_out)
+            return out.astype(np.float64)
+        out = np.zeros(near.present.shape, np.int64)
+        if plain:
+            class_inversions.local_energies(near.pairs, near.outcomes, out)
+        else:
+            both = np.hstack([near.outcomes, np.broadcast_to(near.candidates, out.shape)])
+            alike = near.alike(both[:, :, None], both[:, None, :])
+            graded_inversions.local_energies(near.pairs, alike, near.size, out)
+        return out.astype(np.float64)
+
+
+def total_energy(index: CaseIndex, outcome_similarity: OutcomeSimilarity | None = None) -> int:
+    """Γ: the inversions of a base, in O(n² log n)."""
+    if _plain_classes(index, outcome_similarity):
+        return sorted_rows.total_energy(index)
+    return graded.total_energy(index, outcome_similarity)

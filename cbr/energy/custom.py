@@ -1,0 +1,83 @@
+"""A user's function or plugin as an energy."""
+
+import copy
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from cbr import registry
+from cbr.cases import CaseBase, Id
+from cbr.energy.base import Energy
+from cbr.energy.neighbourhoods import Neighbourhoods
+from cbr.energy.outcomes import label_of
+from cbr.errors import InputError, PluginError, shown
+
+
+class Neighbourhood:
+    """One query's retrieved cases, best first, as a plugin sees them."""
+
+    def __init__(self, near: Neighbourhoods, row: int) -> None:
+        self._index, self._query = near.index, near.queries[row : row + 1]
+        self._positions, keys, targets = near.ranked(row)
+        self.similarities: np.ndarray = near.index.measure.similarity_of(keys)
+        self.outcomes: list[Any] = [label_of(near.index, target) for target in targets.tolist()]
+
+    def __len__(self) -> int:
+        return len(self.outcomes)
+
+    @cached_property
+    def ids(self) -> list[Id]:
+        return self._index.cases.id_list.take(self._positions.tolist())
+
+    @cached_property
+    def pairs(self) -> np.ndarray:
+        """The similarities among the query, at index 0, and the cases. The anchor is the row."""
+        keys = self._index.pair_keys(self._query, self._positions[None])[0]
+        return self._index.measure.similarity_of(keys)
+
+
+class Custom(Energy):
+    """Calls `wrapped(neighbourhood, candidates)` for each query."""
+
+    compiled = False
+
+    def __init__(self, wrapped: Any) -> None:
+        self.wrapped = wrapped
+
+    def __repr__(self) -> str:
+        return registry.name_of(self.wrapped)
+
+    def fitted_to(self, cases: CaseBase, *, anew: bool) -> Energy:
+        if not (hasattr(self.wrapped, "fit") if anew else registry.needs_fit(self.wrapped)):
+            return self
+        with registry.blaming(self.wrapped, "energy"):
+            wrapped = copy.deepcopy(self.wrapped)
+            wrapped.fit(cases)
+        return Custom(wrapped)
+
+    def energies(self, near: Neighbourhoods, bandwidth: float) -> np.ndarray:
+        out = np.full(near.present.shape, np.inf)
+        candidates = np.broadcast_to(near.candidates, out.shape)
+        for row, present in enumerate(near.present):
+            labels = [label_of(near.index, target) for target in candidates[row, present].tolist()]
+            with registry.blaming(self.wrapped, "energy"):
+                returned = self.wrapped(Neighbourhood(near, row), labels)
+                energies = np.array(returned, dtype=np.float64)
+            if energies.shape != (len(labels),) or not np.isfinite(energies.min()):
+                raise PluginError(
+                    f"The energy {registry.label(self.wrapped)} returned {shown(returned)} for the "
+                    f"candidates {shown(labels)}. It must give a number for each, the least finite."
+                )
+            out[row, present] = energies
+        return out
+
+
+def as_energy(reuse: Any) -> Energy:
+    """From a name, an object or a function of a neighbourhood and candidates."""
+    energy = registry.resolve("energy", reuse)
+    if isinstance(energy, Energy):
+        return energy
+    if not callable(energy):
+        raise InputError(f"reuse must be a name, an energy or a function, not {shown(reuse)}.")
+    return Custom(energy)
