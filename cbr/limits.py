@@ -7,3 +7,6 @@ NESTING = 32
 CLASSES = 8_192
 # Squared differences must not overflow.
 MAGNITUDE = 1e150
+LINE_CHARACTERS = 200_000_000
+# An Excel file, unpacked.
+WORKBOOK_BYTES = 2**31

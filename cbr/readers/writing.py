@@ -47,10 +47,10 @@ def _jsonable(value: Any) -> Any:
         return value.tolist()
     if isinstance(value, set | frozenset):
         return sorted(value, key=repr)
-    return float(value) if isinstance(value, decimal.Decimal) else _text(value)
+    return float(value) if isinstance(value, decimal.Decimal) else as_text(value)
 
 
-def _text(value: Any) -> str:
+def as_text(value: Any) -> str:
     if isinstance(value, dt.datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
     if isinstance(value, list | tuple | dict | set | frozenset | np.ndarray):
@@ -62,7 +62,7 @@ def _field(value: Any) -> Any:
     value = values.plain(value)
     if value is None or isinstance(value, int | float | decimal.Decimal | Numeral):
         return value
-    return escaped(_text(value))
+    return escaped(as_text(value))
 
 
 class CsvWriter:
@@ -74,7 +74,6 @@ class CsvWriter:
     """
 
     def __init__(self, stream: TextIO, *, separator: str = ",") -> None:
-        # The csv module quotes only the line ends that it writes, so it is told of both.
         self._writer = csv.writer(_LineFeeds(stream), delimiter=separator, lineterminator="\r\n")
 
     def write(self, row: Iterable[Any]) -> None:
@@ -125,7 +124,7 @@ def _write_parquet(path: Path, columns: Columns) -> None:
             arrays[name] = arrow.array(column)
         except (arrow.ArrowException, OverflowError, TypeError):
             # A Parquet column has one type, and only text holds them all.
-            arrays[name] = arrow.array([None if x is None else _text(x) for x in column])
+            arrays[name] = arrow.array([None if x is None else as_text(x) for x in column])
     try:
         parquet.write_table(arrow.table(arrays), path)
     except arrow.ArrowNotImplementedError as error:
@@ -143,7 +142,7 @@ def _sheet_value(value: Any) -> Any:
         exact = value is None or (values.is_number(value) and math.isfinite(value))
     if exact:
         return value
-    text = _NOT_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", _text(value))
+    text = _NOT_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", as_text(value))
     if len(text) > _SHEET_CHARACTERS:
         raise LimitError(
             f"An Excel cell holds {_SHEET_CHARACTERS:,} characters, and {shown(text)} has "

@@ -1,0 +1,135 @@
+"""Weka's ARFF, dense or sparse, and KEEL's dialect of it."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import attrs
+import numpy as np
+
+from cbr.errors import shown
+from cbr.readers.source import TEXT, Block, Source, block_rows, folded
+
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_CELL = re.compile(rf"""[ \t]*+({_QUOTED}|(?!['"])[^,\t%]*+) *+(,|\t[ \t]*+,?|%.*|$)""")
+_SPARSE = re.compile(
+    rf"""\s*+([0-9]{{1,9}})\s++({_QUOTED}|[^,'"}}][^,}}]*+)\s*+(?:,|(\}})\s*+(?:%.*)?$)"""
+)
+_ATTRIBUTE = re.compile(rf"@attribute\s++({_QUOTED}|[^\s{{]++)\s*+(.*)", re.IGNORECASE)
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
+_NUMERIC = ("numeric", "real", "integer")
+_GAPS = ("?", "<null>")
+
+
+class _Declared(NamedTuple):
+    name: str
+    kind: str
+    levels: tuple[str, ...] = ()
+
+
+def _bare(token: str) -> str:
+    token = token.strip()
+    if token[:1] not in ("'", '"'):
+        return "" if token in _GAPS else token
+    return re.sub(r"\\(.)", lambda found: _ESCAPES.get(found[1], found[1]), token[1:-1])
+
+
+def _cells(text: str, source: Source, line: int) -> list[str]:
+    cells, position = [], 0
+    while found := _CELL.match(text, position):
+        cells.append(_bare(found[1]))
+        if found[2][:1] in ("", "%"):
+            return cells
+        position = found.end()
+    raise source.error(f"a quote is not closed, or is misplaced, in {shown(text[position:])}", line)
+
+
+def _sparse_cells(text: str, declared: list[_Declared], source: Source, line: int) -> list[str]:
+    # What a sparse row leaves out is zero, which for a nominal attribute is its first level.
+    cells = [each.levels[0] if each.levels else "0" * (each.kind == "number") for each in declared]
+    position = 1
+    if text[1:].strip() == "}":
+        return cells
+    while (found := _SPARSE.match(text, position)) and int(found[1]) < len(cells):
+        cells[int(found[1])] = _bare(found[2])
+        if found[3]:
+            return cells
+        position = found.end()
+    raise source.error(f"{shown(text[position:])} is not an attribute's index and a value", line)
+
+
+def _attribute(text: str, source: Source, line: int) -> _Declared:
+    found = _ATTRIBUTE.fullmatch(text)
+    if not found:
+        raise source.error("an attribute needs a name and a type", line)
+    name, type = _bare(found[1]) or found[1], found[2]
+    if type.startswith("{") and "}" in type:
+        return _Declared(name, "category", tuple(_cells(type[1 : type.rindex("}")], source, line)))
+    if type.lower().startswith(_NUMERIC):
+        return _Declared(name, "number")
+    if type.lower().startswith("string"):
+        return _Declared(name, "string")
+    if not type.lower().startswith("date"):
+        raise source.error(f"cannot read attributes of the type {shown(type)}", line, name)
+    order = "".join(dict.fromkeys(re.findall("[dMy]", type[4:]))).lower()
+    if order in ("dmy", "mdy", "ymd") and not source.options.dates:
+        source.options = attrs.evolve(source.options, dates=order)
+    return _Declared(name, "date")
+
+
+def _header(lines: Iterator[tuple[int, str]], source: Source) -> list[_Declared]:
+    declared = []
+    for line, text in lines:
+        keyword = text.split()[0].lower()
+        if keyword == "@attribute":
+            declared.append(_attribute(text, source, line))
+            source.check_width(len(declared), line)
+        elif keyword == "@data" and declared:
+            return declared
+        elif keyword not in ("@relation", "@inputs", "@input", "@outputs", "@output"):
+            raise source.error(f"expected an @attribute, and found {shown(text)}", line)
+    raise source.error("it has no @data line")
+
+
+def read_arff(lines: Iterable[str], source: Source) -> Iterator[Block]:
+    stripped = enumerate(map(str.strip, lines), 1)
+    numbered = ((line, text) for line, text in stripped if text and text[0] != "%")
+    declared = _header(numbered, source)
+    names = source.named([each.name for each in declared])
+    source.typed = True
+    source.kinds = {
+        name: each.kind for name, each in zip(names, declared, strict=True) if each.kind != "string"
+    }
+    levels = [frozenset(map(folded, each.levels)) for each in declared]
+    rows: list[list[str]] = []
+    places: list[int] = []
+
+    def block() -> Block:
+        columns = {}
+        for j, name in enumerate(names):
+            cells = [row[j] for row in rows]
+            for cell in dict.fromkeys(cells) if levels[j] else ():
+                if cell and folded(cell) not in levels[j]:
+                    said = f"{shown(cell)} is not among the declared values, and is kept"
+                    source.note("undeclared", said, places[cells.index(cell)], name)
+                    break
+            columns[name] = np.array(cells, dtype=TEXT)
+        return Block(columns, np.array(places, dtype=int))
+
+    for line, text in numbered:
+        sparse = text[0] == "{"
+        cells = (
+            _sparse_cells(text, declared, source, line) if sparse else _cells(text, source, line)
+        )
+        if len(cells) == 1 < len(names) and not set(text) & {"'", '"'}:
+            cells = [_bare(token) for token in cells[0].split()]
+        if cells[len(names) :] == [""]:
+            cells.pop()
+        if len(cells) != len(names):
+            raise source.error(f"{len(cells)} values, for {len(names)} attributes", line)
+        rows.append(cells)
+        places.append(line)
+        if len(rows) == block_rows(len(names)):
+            yield block()
+            rows, places = [], []
+    yield block()

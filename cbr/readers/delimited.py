@@ -1,0 +1,97 @@
+"""CSV, TSV and other text with a separator."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+
+from cbr import limits
+from cbr.errors import LimitError
+from cbr.readers.layout import laid_out
+from cbr.readers.numbers import read_number
+from cbr.readers.options import option
+from cbr.readers.source import Block, Row, Source
+
+# On a tie the earlier wins: in "1,5;2,5" the commas are decimal.
+_SEPARATORS = "\t;|,"
+_SAMPLE_LINES = 200
+_DECLARED = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
+
+
+def _sample_rows(sample: list[str], separator: str) -> list[list[str]]:
+    lines = (line.strip() for line in sample) if separator == " " else sample
+    try:
+        return list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+    except csv.Error:
+        return []
+
+
+def _regularity(sample: list[str], separator: str) -> float:
+    """The share of rows that split into the usual number of cells, if that is above one."""
+    rows = _sample_rows(sample, separator)
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    if not widths:
+        return 0
+    # A quote left in a cell is the sign of a cut in the wrong place.
+    torn = sum(any(cell.count('"') % 2 for cell in row) for row in rows)
+    return (max(widths.values()) + widths.total() - torn / 2) / 2 / len(rows)
+
+
+def _separator(sample: list[str], usual: str) -> str:
+    sample = [line for line in sample if line.strip()]
+    sample = [line for line in sample if not line.startswith("# ")] or sample
+    scores = {separator: _regularity(sample, separator) for separator in _SEPARATORS}
+    best = max(scores, key=scores.__getitem__)
+    # A separator that splits the first line too beats one that splits only the values.
+    if scores[best] > 0.5 or (scores[best] > 0 and best in sample[0]):
+        return best
+    if _regularity(sample, " ") > 0.9:
+        cells = [cell for row in _sample_rows(sample, " ")[1:] for cell in row]
+        grouped = all(read_number(line.strip()) for line in sample[1:]) and " " not in sample[0]
+        if not grouped and 2 * sum(bool(read_number(cell)) for cell in cells) > len(cells):
+            return " "
+    return best if scores[best] > 0.2 else usual
+
+
+def _rows(lines: Iterable[str], source: Source, separator: str, first: int) -> Iterator[Row]:
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip(" \r\n") + "\n" for line in lines)
+    else:
+        # Strict parsing finds unclosed quotes, but must forgive spaces after a closing one.
+        padding = re.compile(rf'(?<!")((?:"")*+") ++(?={re.escape(separator)}|\r?$)')
+        lines = (padding.sub(r"\1", line) if '" ' in line else line for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    line = first
+    try:
+        for cells in reader:
+            yield line, cells
+            line = first + reader.line_num
+    except csv.Error as error:
+        if "field limit" in str(error):
+            text = f"a cell is past the limit of {limits.CELL_CHARACTERS:,} characters"
+            raise source.error(f"{text}, or a quote is not closed", line, kind=LimitError) from None
+        text = (
+            'a quote is not closed, or a quote inside a cell is not doubled ("") or the '
+            f"separator is not {separator!r}: see {option('separator')}"
+        )
+        raise source.error(text, line) from None
+
+
+def read_delimited(lines: Iterator[str], source: Source, usual: str) -> Iterator[Block]:
+    # The limit belongs to the whole process, so it is only ever raised.
+    csv.field_size_limit(max(csv.field_size_limit(), limits.CELL_CHARACTERS))
+    sample, size = [], 0
+    for line in islice(lines, _SAMPLE_LINES):
+        sample.append(line)
+        size += len(line)
+        if size > limits.CELL_CHARACTERS and len(sample) > 5:
+            break
+    declared = _DECLARED.fullmatch(sample[0]) if sample else None
+    if declared and declared[1] not in '"\r':
+        del sample[0]
+        separator, first = source.options.separator or declared[1], 2
+    else:
+        separator, first = source.options.separator or _separator(sample, usual), 1
+    source.separator = separator
+    return laid_out(_rows(chain(sample, lines), source, separator, first), source, text=True)

@@ -1,0 +1,214 @@
+"""From rows of cells to named columns, past titles, notes, totals and empty rows."""
+
+import re
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from cbr.cases.values import plain
+from cbr.errors import shown
+from cbr.readers.escapes import unescaped
+from cbr.readers.header import filled, find_header, is_blank, is_word
+from cbr.readers.options import option
+from cbr.readers.source import SPACES, TEXT, Block, Row, Source, block_rows, objects
+from cbr.readers.writing import as_text
+
+_HEAD_ROWS, _HEAD_CELLS = 1_000, 500_000
+_FOOT_ROWS = 10
+_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum(me)?:?|gesamt:?", re.IGNORECASE)
+_NOTE = re.compile(r"[*(©]|\w[\w ]*: |(source|note|generated|exported|end of)\b", re.IGNORECASE)
+
+
+def _head(rows: Iterator[Row], source: Source) -> list[Row]:
+    """The first rows, blank ones too."""
+    head: list[Row] = []
+    size = 0
+    for line, cells in rows:
+        source.check_width(len(cells), line)
+        if filled(cells):
+            head.append((line, cells))
+            size += len(cells)
+        elif head and head[-1][1]:
+            head.append((line, []))
+        if len(head) >= _HEAD_ROWS or size >= _HEAD_CELLS:
+            break
+    return head
+
+
+def _numbers_rows(cells: list[Any]) -> bool:
+    """Whether a column is the row numbers that pandas and R write, shuffled or not."""
+    texts = [str(cell).strip(SPACES) for cell in cells]
+    return all(map(str.isdecimal, texts)) and len(set(texts)) == len(texts)
+
+
+class _Table:
+    """The columns that the first rows show, and the rules that each later row is held to."""
+
+    def __init__(self, source: Source, header: Row | None, body: list[Row], *, text: bool) -> None:
+        self.source, self.text = source, text
+        self.line = header[0] if header else None
+        self.header = header[1] if header else []
+        widths = Counter(len(cells) for _, cells in body)
+        if not text:
+            self.width = max((len(self.header), *widths))
+        else:
+            self.width = len(self.header) or widths.most_common(1)[0][0]
+        columns = [
+            [cells[j] for _, cells in body if j < len(cells) and not is_blank(cells[j])]
+            for j in range(self.width)
+        ]
+        self.kept = self._named(columns, len(body)) if header else self._unnamed(columns)
+        self.unseen = [j for j in range(self.width) if j not in self.kept and not columns[j]]
+        self.first = min(self.kept)
+        labels = columns[self.first][:-_FOOT_ROWS] or columns[self.first][:1]
+        self.starts_with_number = not any(map(is_word, labels[:20]))
+        self.has_totals = any(_TOTAL.fullmatch(str(cell).strip(SPACES)) for cell in labels)
+
+    def _named(self, columns: list[list[Any]], length: int) -> dict[int, str]:
+        source = self.source
+        names: dict[int, str] = {}
+        passed: dict[str, list[int]] = {"empty": [], "side notes": [], "row numbers": []}
+        keep_all = len(source.options.names or ()) == self.width
+        for j, cells in enumerate(columns):
+            cell = self.header[j] if j < len(self.header) else None
+            name = "" if is_blank(cell) else as_text(plain(cell))
+            beyond = bool(names and passed["empty"] and passed["empty"][-1] > max(names))
+            if keep_all:
+                names[j] = name
+            elif not name and not cells:
+                passed["empty"].append(j)
+            elif (beyond or not name) and length and 2 * len(cells) <= length + (not name):
+                passed["side notes"].append(j)
+            elif not name and j == 0 and _numbers_rows(cells):
+                passed["row numbers"].append(j)
+            elif name:
+                names[j] = str(unescaped(name)) if self.text else name
+            else:
+                names[j] = f"x{j}"
+                source.note("name", "the column had no name", self.line, names[j])
+        for what, places in passed.items():
+            if places:
+                listed = ", ".join(
+                    f"{j + 1}" + "".join(f" {shown(x)}" for x in filled(self.header[j : j + 1]))
+                    for j in places[:10]
+                )
+                listed += ", ..." if len(places) > 10 else ""
+                source.note(what, f"passed over column{'s' * (len(places) > 1)} {listed}: {what}")
+        if not names:
+            raise source.error("no column has a name", self.line)
+        return dict(zip(names, source.named(list(names.values()), self.line), strict=True))
+
+    def _unnamed(self, columns: list[list[Any]]) -> dict[int, str]:
+        source = self.source
+        source.headerless = True
+        used = [j for j, cells in enumerate(columns) if cells] or [0]
+        trimmed = range(0 if self.text else used[0], used[-1] + 1)
+        for places in (range(self.width), trimmed):
+            for names in [source.options.names] if source.options.names else source.orders:
+                if len(names) == len(places):
+                    return dict(zip(places, source.named(names), strict=True))
+        if source.orders and not source.options.names:
+            raise source.error(
+                f"there is no header, and {len(trimmed)} columns for the attributes "
+                f"{shown(list(source.orders[0]))}. Give {option('names')}"
+            )
+        return dict(zip(trimmed, source.named([f"x{j}" for j in range(len(trimmed))]), strict=True))
+
+    def is_case(self, line: int, cells: list[Any]) -> bool:
+        if self.header and filled(cells) == filled(self.header) and len(self.kept) > 1:
+            self.source.note("repeat", "passed over the header, here and wherever it recurs", line)
+            return False
+        if str(cells[0]).startswith("#") and len(filled(cells)) < min(len(self.kept), 2):
+            alone = len(cells) < self.width or str(cells[0]).startswith("# ")
+        else:
+            alone = str(cells[0]).startswith("# ") and len(cells) != self.width
+        if alone:
+            self.source.note("comment", "passed over this comment and any later one", line)
+        return not alone
+
+    def is_footer(self, cells: list[Any], *, apart: bool) -> bool:
+        found = filled(cells)
+        if len(self.kept) == 1 or not is_word(found[0]):
+            return False
+        text = found[0].strip(SPACES)
+        if _TOTAL.fullmatch(text):
+            return not self.has_totals and not any(map(is_word, found[1:]))
+        if len(found) > 1 or (len(cells) > self.first and is_blank(cells[self.first])):
+            return False
+        sentence = " " in text and (self.starts_with_number or (self.text and len(cells) == 1))
+        return apart or sentence or _NOTE.match(text) is not None
+
+    def _fitted(self, line: int, cells: list[Any]) -> list[Any]:
+        source, extra = self.source, cells[self.width :]
+        if extra and not is_blank(extra[0]):
+            text = f"{len(cells)} cells, in a table of {self.width} columns"
+            if self.text:
+                text += f". Quote a cell that holds the separator, or give {option('separator')}"
+            raise source.error(text, line)
+        if filled(extra):
+            source.note("beside", "passed over the cells beside the table, here and later", line)
+        if self.text and len(cells) <= max(self.kept):
+            text = f"{len(cells)} cells, in a table of {self.width} columns. In such rows "
+            source.note("short", text + "the last columns are read as gaps", line)
+        return cells[: self.width] + [""] * (self.width - len(cells))
+
+    def block(self, rows: Sequence[Row]) -> Block:
+        width = self.width
+        even = [cells if len(cells) == width else self._fitted(n, cells) for n, cells in rows]
+        flat = list(chain.from_iterable(even))
+        for j in self.unseen:
+            if filled(flat[j::width]):
+                self.source.note("late", f"passed over the cells of column {j + 1}: it has no name")
+        columns = {
+            name: np.array(flat[j::width], dtype=TEXT) if self.text else objects(flat[j::width])
+            for j, name in self.kept.items()
+        }
+        return Block(columns, np.array([line for line, _ in rows], dtype=int))
+
+
+def laid_out(rows: Iterator[Row], source: Source, *, text: bool) -> Iterator[Block]:
+    """At least one block. With `text` all cells are strings, and a short row is reported."""
+    head = _head(rows, source)
+    solid = [row for row in head if row[1]]
+    if not solid:
+        raise source.error("it is empty")
+    start, has_header = find_header(solid, source)
+    if start:
+        titles = shown([str(filled(cells)[0]) for _, cells in solid[:start]])
+        source.note(
+            "titles", f"passed over what is above {source.unit} {solid[start][0]}: {titles}"
+        )
+    body = solid[start + has_header :]
+    table = _Table(source, solid[start] if has_header else None, body, text=text)
+    top = solid[start][0] + has_header
+    first, width, size = table.first, table.width, block_rows(table.width)
+    name = table.header[first] if first < len(table.header) else None
+    pending: list[Row] = []
+    breaks: deque[int] = deque(maxlen=_FOOT_ROWS)
+    for row in chain((row for row in head if row[0] >= top), rows):
+        line, cells = row
+        # Most rows pass on a look at one cell.
+        cell = cells[first] if len(cells) == width else None
+        if cell is None or cell == name or str(cell).strip(SPACES)[:1] in "#":
+            if not filled(cells):
+                if not breaks or breaks[-1] != len(pending):
+                    breaks.append(len(pending))
+                continue
+            if not table.is_case(line, cells):
+                continue
+        pending.append(row)
+        if len(pending) == size + _FOOT_ROWS:
+            yield table.block(pending[:size])
+            del pending[:size]
+            breaks = deque((place - size for place in breaks), _FOOT_ROWS)
+    # Lone cells that follow a blank row at the end are notes, whatever they say.
+    apart = max((place for place in breaks if 0 < place < len(pending)), default=len(pending))
+    for _ in range(_FOOT_ROWS):
+        if len(pending) < 2 or not table.is_footer(pending[-1][1], apart=len(pending) > apart):
+            break
+        line, cells = pending.pop()
+        source.note(f"foot {line}", f"passed over the footer {shown(filled(cells)[0])}", line)
+    yield table.block(pending)

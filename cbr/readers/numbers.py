@@ -1,0 +1,125 @@
+"""Numbers as people write them."""
+
+import re
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+
+from cbr import limits
+
+# Whole numbers this long are ids: a spreadsheet keeps 15 digits, and a float about 16.
+LONG = 10**15
+
+_CURRENCY = r"[$€£¥₹₩₽₺₪]|(?:R|US|A|C)\$|EUR|USD|GBP|CHF"
+_DRESSED = re.compile(
+    rf"([+-]?)(?:({_CURRENCY}) ?)?([+-]?)([0-9.,][0-9.,' ]*?(?:[eE][+-]?[0-9]+)?)"
+    rf"(?: ?({_CURRENCY}|%))?(-?)"
+)
+_WITH_POINT = re.compile(
+    r"(?=\.?[0-9])(?:[0-9]*|[1-9][0-9]{0,2}(?:(?:,[0-9]{2})*(?:,[0-9]{3})+|(?:[ '][0-9]{3})+))"
+    r"(?:\.[0-9]*)?(?:[eE][+-]?[0-9]+)?"
+)
+_PLAIN_SIGNS = str.maketrans("−–\xa0\u202f\u2009\u2019", "--   '")
+_SWAPPED = str.maketrans(".,", ",.")
+_UNGROUPED = str.maketrans("", "", ", '")
+_MAYBE_GROUPED = re.compile(r" *[+-]?[1-9][0-9]{0,2}[.,][0-9]{3} *")
+# Leading zeros, or a telephone number.
+_PADDED = r"0[0-9]|\+[0-9]{8,}+(?![.,])"
+_PADDED_LINE = re.compile(rf"\n *+(?:{_PADDED})")
+_PADDED_TEXT = re.compile(_PADDED)
+_LONGEST = 400
+
+
+def is_padded(text: str) -> bool:
+    """Whether reading it as a number would lose something, as with 007."""
+    return _PADDED_TEXT.match(text) is not None
+
+
+def _value(digits: str, *, negative: bool, percent: bool) -> int | float | None:
+    if not _WITH_POINT.fullmatch(digits):
+        return None
+    digits = "-" * negative + digits.translate(_UNGROUPED)
+    if percent:
+        # By the exponent, so that 8.2% is the very float that 0.082 is.
+        return float(digits) / 100 if "e" in digits.lower() else float(digits + "e-2")
+    return int(digits) if digits.lstrip("-").isdecimal() else float(digits)
+
+
+def unit_of(text: str) -> str:
+    """The currency of a number, if it has one."""
+    found = re.search(_CURRENCY, text)
+    return found[0] if found else ""
+
+
+def read_number(text: str) -> dict[str, int | float]:
+    """The value under each decimal mark with which the text is a number.
+
+    >>> read_number("1,234"), read_number("(1.234,50 €)"), read_number("12.5%"), read_number("x")
+    ({'.': 1234, ',': 1.234}, {',': -1234.5}, {'.': 0.125}, {})
+    """
+    if len(text) > _LONGEST:
+        return {}
+    if not text.isascii():
+        text = text.translate(_PLAIN_SIGNS)
+    if text[:1] == "(" and text[-1] == ")":
+        text = "-" + text[1:-1]
+    found = _DRESSED.fullmatch(text)
+    if not found:
+        infinite = text.lower() in ("inf", "-inf", "+inf", "infinity", "-infinity")
+        return dict.fromkeys(".,", float(text)) if infinite else {}
+    before, currency, between, digits, after, behind = found.groups()
+    sign = before + between + behind
+    if len(sign) > 1 or (currency and after):
+        return {}
+    readings = {}
+    for mark, spelt in ((".", digits), (",", digits.translate(_SWAPPED))):
+        value = _value(spelt, negative=sign == "-", percent=after == "%")
+        if value is not None:
+            readings[mark] = value
+    return readings
+
+
+class Plain(NamedTuple):
+    """A column of numbers, and the decimal mark that it shows."""
+
+    numbers: np.ndarray
+    mark: str | None
+
+
+def plain_numbers(cells: list[str], gaps: Collection[str], mark: str | None) -> Plain | None:
+    """The quick way for a column that leaves no doubt, else None. It agrees with `read_number`."""
+    if not (cells[0] in gaps or read_number(cells[0].strip())):
+        return None
+    has_gaps = any(map(gaps.__contains__, cells))
+    present = [cell for cell in cells if cell not in gaps] if has_gaps else cells
+    text = "\n" + "\n".join(present)
+    marks = [each for each in ".," if each in text]
+    if (
+        not present
+        or not text.isascii()
+        or text.encode().translate(None, b"0123456789.,eE+- \n")
+        or text.count("\n") != len(present)
+        or len(marks) > 1
+        or _PADDED_LINE.search(text)
+    ):
+        return None
+    shown = marks[0] if marks else None
+    if shown and shown != mark:
+        proof = (shown in cell and not _MAYBE_GROUPED.fullmatch(cell) for cell in present)
+        if mark or not any(proof):
+            return None
+    if shown == ",":
+        present = text[1:].replace(",", ".").split("\n")
+    try:
+        numbers = np.fromiter(map(float, present), dtype=float, count=len(present))
+    except ValueError:
+        return None
+    whole = not (shown or "e" in text or "E" in text)
+    if np.abs(numbers).max() >= (LONG if whole else limits.MAGNITUDE):
+        return None
+    if not has_gaps:
+        return Plain(numbers.astype(np.int64) if whole else numbers, shown)
+    spread = np.full(len(cells), np.nan)
+    spread[[cell not in gaps for cell in cells]] = numbers
+    return Plain(spread, shown)

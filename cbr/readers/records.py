@@ -1,0 +1,197 @@
+"""JSON and JSON Lines."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from cbr import limits, resources
+from cbr.errors import LimitError, shown
+from cbr.readers.layout import laid_out
+from cbr.readers.options import option
+from cbr.readers.source import SPACES, Block, Source, block_rows, folded, objects
+
+# Python's objects take about this many bytes for each character of JSON.
+_GROWTH = 8
+_SHAPES = "a list of objects, a list of lists, or an object of columns"
+
+
+class _Repeated(Exception):
+    pass
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        seen: set[str] = set()
+        for key, _ in pairs:
+            if key in seen:
+                raise _Repeated(key)
+            seen.add(key)
+    return found
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_object, strict=False)
+
+
+def _too_deep(source: Source, line: int | None, column: str | None = None) -> Exception:
+    text = f"a value is nested past the limit of {limits.NESTING} levels"
+    return source.error(text, line, column, LimitError)
+
+
+def check_nesting(value: Any, source: Source, line: int | None, column: str) -> None:
+    level = [value]
+    for _ in range(limits.NESTING + 1):
+        level = [each for each in level if isinstance(each, list | dict)]
+        if not level:
+            return
+        level = [x for each in level for x in (each.values() if isinstance(each, dict) else each)]
+    raise _too_deep(source, line, column)
+
+
+def _parsed(text: str, source: Source, line: int | None) -> Any:
+    try:
+        value = _DECODER.decode(text)
+        if "\\ud" in text or "\\uD" in text:
+            json.dumps(value, ensure_ascii=False).encode()
+        return value
+    except json.JSONDecodeError as error:
+        said = f"this is not JSON: {error.msg}, at character {error.colno}"
+        raise source.error(said, line or error.lineno) from None
+    except _Repeated as error:
+        raise source.error(f"an object has the key {shown(error.args[0])} twice", line) from None
+    except RecursionError:
+        raise _too_deep(source, line) from None
+    except UnicodeError:
+        raise source.error("a string holds half of a character", line) from None
+    except ValueError:
+        raise source.error("a number has too many digits", line, kind=LimitError) from None
+
+
+class _Keys:
+    """The columns that the records so far have had. Keys match despite case and spaces."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.names: dict[str, str] = {}
+        self._by_fold: dict[str, str] = {}
+
+    def renamed(self, line: int, record: Mapping[str, Any]) -> dict[str, Any]:
+        for key in record if not self.names.keys() >= record.keys() else ():
+            if key not in self.names:
+                name = self._by_fold.setdefault(folded(key), key)
+                self.names[key] = key if name in record else name
+                self.source.check_width(len(self.names), line)
+                if self.names[key] != key:
+                    self.source.note("key", f"read the key {shown(key)} as this one", line, name)
+        renamed = {self.names[key]: value for key, value in record.items()}
+        if len(renamed) < len(record):
+            raise self.source.error("two keys differ only in case or spaces", line)
+        for name, value in renamed.items():
+            if isinstance(value, list | dict):
+                check_nesting(value, self.source, line, name)
+        return renamed
+
+    def block(self, rows: list[tuple[int, dict[str, Any]]]) -> Block:
+        keys = list(dict.fromkeys(self.names.values()))
+        columns = (objects([record.get(key) for _, record in rows]) for key in keys)
+        lines = np.array([line for line, _ in rows], dtype=int)
+        return Block(dict(zip(self.source.named(keys), columns, strict=True)), lines)
+
+
+def _blocks(records: Iterable[tuple[int, Any]], source: Source) -> Iterator[Block]:
+    records = iter(records)
+    first = next(records, None)
+    if first is None:
+        raise source.error("it has no rows")
+    shape = list if isinstance(first[1], list) else dict
+
+    def checked() -> Iterator[tuple[int, Any]]:
+        for line, record in chain([first], records):
+            if not isinstance(record, shape):
+                raise source.error(f"{shown(record)} is not a row. A table is {_SHAPES}", line)
+            for value in record if isinstance(record, list) else ():
+                check_nesting(value, source, line, "")
+            yield line, record
+
+    if shape is list:
+        yield from laid_out(checked(), source, text=False)
+        return
+    keys, rows = _Keys(source), []
+    for line, record in checked():
+        if not record:
+            source.note("empty", "passed over this empty object and any later one", line)
+            continue
+        rows.append((line, keys.renamed(line, record)))
+        if len(rows) >= block_rows(len(keys.names)):
+            yield keys.block(rows)
+            rows = []
+    yield keys.block(rows)
+
+
+def read_lines(lines: Iterable[str], source: Source) -> Iterator[Block]:
+    numbered = ((n, line.strip(SPACES)) for n, line in enumerate(lines, 1))
+    return _blocks(((n, _parsed(line, source, n)) for n, line in numbered if line), source)
+
+
+def _is_rows(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and all(isinstance(x, dict) for x in value)
+
+
+def _zipped(names: list[Any], rows: Iterable[Any], source: Source) -> Iterator[dict[str, Any]]:
+    if len(set(map(str, names))) < len(names):
+        source.named([str(name) for name in names])
+    for number, row in enumerate(rows, 1):
+        if not isinstance(row, list | tuple) or len(row) != len(names):
+            raise source.error(f"{shown(row)} is not a row of {len(names)} values", number)
+        yield dict(zip(map(str, names), row, strict=True))
+
+
+def _records(table: Any, source: Source) -> Iterable[Any]:
+    """The rows, from each shape in which programs write a table."""
+    if isinstance(table, list):
+        return table
+    if not isinstance(table, dict):
+        raise source.error(f"{shown(table)} is not a table, which is {_SHAPES}")
+    parts = list(table.values())
+    if isinstance(table.get("columns"), list) and isinstance(table.get("data"), list):
+        return _zipped(table["columns"], table["data"], source)
+    has_names = not source.wanted.isdisjoint(map(folded, table))
+    wrapped = [key for key, part in table.items() if _is_rows(part)]
+    if all(isinstance(part, list) for part in parts) and (has_names or not wrapped):
+        if len(set(map(len, parts))) > 1:
+            lengths = {name: len(part) for name, part in table.items()}
+            raise source.error(f"the columns differ in length: {shown(lengths)}")
+        return _zipped(list(table), zip(*parts, strict=True), source)
+    if wrapped and not has_names:
+        chosen = source.options.sheet if len(wrapped) > 1 else wrapped[0]
+        if chosen not in wrapped:
+            raise source.error(f"it holds the tables {shown(wrapped)}. Pick one: {option('sheet')}")
+        if len(table) > 1:
+            source.note("wrapped", f"read the rows under {shown(chosen)}, and no other key")
+        return table[chosen]
+    if not all(isinstance(part, dict) for part in parts):
+        return [table]
+    inner = dict.fromkeys(key for part in parts for key in part)
+    if has_names or all(map(str.isdecimal, inner)):
+        source.check_width(len(table))
+        return ({name: part.get(key) for name, part in table.items()} for key in inner)
+    if len(parts) == 1 and any(isinstance(x, dict) or _is_rows(x) for x in parts[0].values()):
+        return _records(parts[0], source)
+    if "id" in source.wanted and "id" not in inner:
+        return ({"id": key, **part} for key, part in table.items())
+    source.note("keys", "passed over the keys of the rows. To keep them, give id='id' (--id id)")
+    return parts
+
+
+def read_document(lines: Iterable[str], source: Source) -> Iterator[Block]:
+    text = "".join(lines)
+    way_out = "Write it as JSON Lines or CSV"
+    resources.check_memory(_GROWTH * len(text), f"Reading {source.name}", way_out)
+    if not text.strip():
+        raise source.error("it is empty")
+    table = _parsed(text, source, None)
+    source.unit = "record"
+    return _blocks(enumerate(_records(table, source), 1), source)

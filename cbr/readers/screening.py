@@ -1,0 +1,116 @@
+"""Columns that would mislead an engine: ids, and copies of the outcome."""
+
+import re
+
+import numpy as np
+
+from cbr.cases import Attribute, CaseBase
+
+_SAMPLE = 20_000
+_FEWEST_CASES = 10
+_ID_WORDS = r"id|uuid|guid|key|index|idx|serial|no|nr|number|code|row|unnamed"
+_ID_NAME = re.compile(rf"(?:^|[\W_])(?i:{_ID_WORDS})(?:[\W_0-9]*$)|[a-z](?:Id|ID)$|^(?i:id)[\W_]")
+
+
+def _looks_like_id(attribute: Attribute, column: np.ndarray) -> bool:
+    present = column[~np.isnan(column)]
+    if len(present) < 3 or 2 * len(present) < len(column):
+        return False
+    distinct = np.unique(present)
+    share = len(distinct) / len(present)
+    if _ID_NAME.search(attribute.name):
+        whole = attribute.coded or (attribute.kind == "number" and not (distinct % 1).any())
+        if whole and attribute.kind != "object" and share > 0.9:
+            return True
+    if len(present) < _FEWEST_CASES:
+        return False
+    if attribute.kind == "category":
+        return share > 0.95
+    if attribute.kind != "number" or share < 1 or (distinct % 1).any():
+        return False
+    # Row numbers in any order, perhaps with a few rows deleted.
+    return bool(distinct[-1] - distinct[0] < 1.1 * len(distinct))
+
+
+def _explained(groups: np.ndarray, outcomes: np.ndarray, *, classes: bool) -> float:
+    """The share of the outcome's errors that the previous case of the same group removes.
+
+    Each case is judged by another, so a column of distinct values explains nothing.
+    """
+    order = np.argsort(groups, kind="stable")
+    paired = groups[order][1:] == groups[order][:-1]
+    if paired.sum() < max(_FEWEST_CASES // 2, len(groups) / 2):
+        return 0
+    return _gain(outcomes[order][1:][paired], outcomes[order][:-1][paired], classes=classes)
+
+
+def _gain(truth: np.ndarray, guess: np.ndarray, *, classes: bool) -> float:
+    """One minus the error of the guesses, over the error of guessing another case at random."""
+    if classes:
+        shares = np.unique(truth, return_counts=True)[1] / len(truth)
+        chance, error = 1 - (shares**2).sum(), (truth != guess).mean()
+    else:
+        chance, error = 2 * truth.var(), ((truth - guess) ** 2).mean()
+    return float(1 - error / chance) if chance > 0 else 0
+
+
+def _ranks(numbers: np.ndarray) -> np.ndarray:
+    _, inverse, counts = np.unique(numbers, return_inverse=True, return_counts=True)
+    return (np.cumsum(counts) - counts / 2)[inverse]
+
+
+def _gives_away(
+    attribute: Attribute, column: np.ndarray, outcomes: np.ndarray, *, classes: bool
+) -> bool:
+    gaps = np.isnan(column)
+    # A value that is filled in only after one outcome gives it away by its gaps.
+    if gaps.any() and _explained(gaps, outcomes, classes=classes) > 0.99:
+        return True
+    if 2 * gaps.sum() > len(column):
+        return False
+    column, outcomes = column[~gaps], outcomes[~gaps]
+    if _explained(column, outcomes, classes=classes) > 0.99:
+        return True
+    if attribute.coded or np.ptp(column) == 0 or np.ptp(outcomes) == 0:
+        return False
+    if not classes:
+        pairs = ((column, outcomes), (_ranks(column), _ranks(outcomes)))
+        return any(abs(np.corrcoef(x / np.ptp(x), y / np.ptp(y))[0, 1]) > 0.999 for x, y in pairs)
+    # Thresholds on the column, one between each two classes, leave next to no case wrong.
+    ordered = outcomes[np.argsort(column, kind="stable")]
+    changes = np.count_nonzero(ordered[1:] != ordered[:-1])
+    _, counts = np.unique(outcomes, return_counts=True)
+    by_chance = len(column) * (1 - ((counts / len(column)) ** 2).sum())
+    return bool(by_chance >= _FEWEST_CASES and changes <= len(counts) - 1 + by_chance / 100)
+
+
+def cautions(cases: CaseBase) -> list[str]:
+    """A sentence for each attribute that looks like an id or gives the outcome away.
+
+    >>> cases = CaseBase.from_table({"id": [7, 3, 9], "x": [1, 1, 2]})
+    >>> cautions(cases)[0][:29]
+    "Column 'id' looks like an id,"
+    """
+    # Shuffled, so that a file sorted by its outcome does not make tied values look telling.
+    rows = np.random.default_rng(0).choice(len(cases), min(len(cases), _SAMPLE), replace=False)
+    outcome, found = cases.schema.outcome, []
+    for j, attribute in enumerate(cases.schema.attributes):
+        name, column = attribute.name, cases.situations.data[j]
+        ignore = f"ignore={name!r} (--ignore {name if name.isidentifier() else repr(name)})"
+        if _looks_like_id(attribute, column):
+            way = ignore if cases.schema.id else f"id= (--id), or {ignore}"
+            found.append(
+                f"Column {name!r} looks like an id, yet cases are compared by it. Give {way}."
+            )
+        elif (
+            outcome is not None
+            and len(rows) >= _FEWEST_CASES
+            and _gives_away(
+                attribute, column[rows], cases.outcomes[rows], classes=cases.schema.has_classes
+            )
+        ):
+            found.append(
+                f"Column {name!r} gives the outcome {outcome.name!r} away: it predicts it almost "
+                f"perfectly on its own. If a new query would not know it, give {ignore}."
+            )
+    return found

@@ -1,0 +1,130 @@
+"""What every format delivers: blocks of raw cells, each row with its place in the file."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import attrs
+import numpy as np
+
+from cbr import limits
+from cbr.cases.schema import KindSpec
+from cbr.errors import CBRError, InputError, LimitError, shown, warn
+from cbr.readers.options import Options, option
+
+Row = tuple[int, list[Any]]
+
+# Blanks, with the invisible ones that copying from a web page brings along.
+SPACES = " \t\r\n\v\f\xa0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u2060\u3000\ufeff"
+TEXT = np.dtypes.StringDType()
+_BLOCK_ROWS, _BLOCK_CELLS = 10_000, 500_000
+
+
+def folded(text: str) -> str:
+    """A key that ignores letter case, spacing and the way that accents are encoded."""
+    return " ".join(unicodedata.normalize("NFC", text.strip(SPACES)).casefold().split())
+
+
+def block_rows(width: int) -> int:
+    """Rows to a block. No caller chooses it, so no value depends on a caller's chunk size."""
+    return min(_BLOCK_ROWS, max(20, _BLOCK_CELLS // max(1, width)))
+
+
+def objects(cells: Sequence[Any]) -> np.ndarray:
+    """A flat array even of lists."""
+    return np.fromiter(cells, dtype=object, count=len(cells))
+
+
+class Block(NamedTuple):
+    """Consecutive rows. A column is an array of text, of numbers or of Python objects."""
+
+    columns: dict[str, np.ndarray]
+    lines: np.ndarray
+
+
+def joined(blocks: Iterable[Block]) -> Block:
+    parts = list(blocks)
+    columns = {}
+    for name in dict.fromkeys(name for part in parts for name in part.columns):
+        pieces = [
+            part.columns.pop(name) if name in part.columns else np.full(len(part.lines), None)
+            for part in parts
+        ]
+        mixed = len({piece.dtype for piece in pieces}) > 1
+        columns[name] = np.concatenate(pieces, dtype=object if mixed else None)
+    return Block(columns, np.concatenate([np.empty(0, int), *(part.lines for part in parts)]))
+
+
+@attrs.define
+class Source:
+    """A file being read: what the caller expects of it, and what its format has found out.
+
+    `wanted` holds folded names that the header should have. `orders` holds the lists of names
+    that columns without a header may stand for. `typed` says that the format marks gaps and
+    declares types, so that its text is only ever text.
+    """
+
+    name: str
+    options: Options = attrs.Factory(Options)
+    wanted: frozenset[str] = frozenset()
+    orders: Sequence[Sequence[str]] = ()
+    unit: str = "line"
+    separator: str | None = None
+    headerless: bool = False
+    typed: bool = False
+    kinds: dict[str, KindSpec] = attrs.Factory(dict)
+    _noted: set[Hashable] = attrs.Factory(set)
+
+    def _said(self, text: str, line: int | None, column: str | None) -> str:
+        places = [self.name] if self.name else []
+        places += [f"{self.unit} {line}"] if line else []
+        places += [] if column is None else [f"column {shown(column)}"]
+        return f"{', '.join(places)}: {text.rstrip('.')}."
+
+    def error(
+        self,
+        text: str,
+        line: int | None = None,
+        column: str | None = None,
+        kind: type[InputError] = InputError,
+    ) -> InputError:
+        return kind(self._said(text, line, column))
+
+    def note(
+        self, topic: str, text: str, line: int | None = None, column: str | None = None
+    ) -> None:
+        """Warn, once for each topic and column."""
+        if (topic, column) not in self._noted:
+            self._noted.add((topic, column))
+            warn(self._said(text, line, column))
+
+    def check_width(self, width: int, line: int | None = None) -> None:
+        if width > limits.COLUMNS:
+            text = f"{width:,} columns are past the limit of {limits.COLUMNS:,}"
+            raise self.error(text, line, kind=LimitError)
+
+    def named(self, found: Sequence[str], line: int | None = None) -> list[str]:
+        """The names of the columns: the file's, tidied, unless the options give others."""
+        self.check_width(len(found), line)
+        names = self.options.names or [name.strip(SPACES) for name in found]
+        if len(names) != len(found):
+            text = f"{option('names')} has {len(names)} names, for {len(found)} columns"
+            raise self.error(text, line)
+        for name, count in Counter(names).items():
+            if count > 1:
+                text = f"{count} columns are named {shown(name)}. Rename them, or give "
+                raise self.error(text + option("names"), line)
+        return list(names)
+
+    @contextmanager
+    def library(self, format: str) -> Iterator[None]:
+        """Around another's parser, whose errors on a damaged file are of every type."""
+        try:
+            yield
+        except (CBRError, Warning):
+            raise
+        except Exception as error:
+            cause = (str(error).splitlines() or [type(error).__name__])[0][:200]
+            raise self.error(f"this is not a readable {format} file ({cause})") from error
