@@ -21,6 +21,10 @@ BUILT_IN: dict[str, dict[str, str]] = {
         "k-prototypes": "cbr.similarity.distances:KPrototypes",
         "euclidean": "cbr.similarity.distances:Euclidean",
         "staged": "cbr.similarity.staged:Staged",
+        "weights": "cbr.learning.weights:Weights",
+        "linear": "cbr.learning.linear:Linear",
+        "forest": "cbr.learning.forest:Forest",
+        "snn": "cbr.learning.neural:SNN",
     },
     "energy": {
         "coat": "cbr.energy.coat:CoAT",
@@ -36,7 +40,11 @@ BUILT_IN: dict[str, dict[str, str]] = {
         "when-wrong": "cbr.cycle.retain:WhenWrong",
         "small-margin": "cbr.cycle.retain:SmallMargin",
     },
-    "selection": {},
+    "selection": {
+        "energy": "cbr.maintenance.by_energy:ByEnergy",
+        "backward": "cbr.maintenance.by_energy:Backward",
+        "published": "cbr.maintenance.by_energy:Published",
+    },
 }
 
 _RECIPE = "_cbr_recipe"

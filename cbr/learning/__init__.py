@@ -1,0 +1,8 @@
+"""Similarities that are learnt from outcomes, from labelled pairs, or from the situations alone."""
+
+from cbr.learning.forest import Forest
+from cbr.learning.linear import Linear
+from cbr.learning.neural import SNN
+from cbr.learning.weights import Weights
+
+__all__ = ["SNN", "Forest", "Linear", "Weights"]

@@ -1,0 +1,131 @@
+"""What the measures share that turn features into points."""
+
+import abc
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from cbr import codec
+from cbr.cases import Attribute, CaseBase, Table
+from cbr.errors import InputError, check_count
+from cbr.learning.features import Features
+from cbr.learning.state import check, stored
+from cbr.resources import spans
+from cbr.similarity.base import Similarity
+
+# Training reads a sample of at most this many cases, and this many features in all.
+MOST_ROWS = 20_000
+MOST_CELLS = 2**23
+_ROWS_AT_ONCE = 1024
+
+
+def checked_seed(random_state: Any) -> int | None:
+    return None if random_state is None else check_count("random_state", random_state, least=0)
+
+
+def sample(cases: CaseBase, most: int, rng: np.random.Generator) -> CaseBase:
+    """At most that many cases, in their order, with some of every class that fits in."""
+    if len(cases) <= most:
+        return cases
+    priority = rng.random(len(cases))
+    if cases.schema.has_classes:
+        shuffled = np.argsort(priority)
+        priority[shuffled[np.unique(cases.outcomes[shuffled], return_index=True)[1]]] -= 1
+    return cases.take(np.sort(np.argpartition(priority, most)[:most]))
+
+
+def _digests(cases: CaseBase) -> np.ndarray:
+    return np.fromiter(map(codec.digest, cases), np.int64, len(cases))
+
+
+class Learned(Similarity):
+    """A measure made of members, such as trees or networks, that each learn from some of the cases.
+
+    Each member owns an equal run of a point's coordinates, and `keys` skips a member whose run is
+    NaN. So a training case serves as an unseen query to the members that never met it.
+    """
+
+    def __init__(self, *, random_state: int | None = 0) -> None:
+        self.random_state = checked_seed(random_state)
+
+    @abc.abstractmethod
+    def _learn(
+        self, cases: CaseBase, rows: np.ndarray, features: Features, rng: np.random.Generator
+    ) -> tuple[dict[str, Any], np.ndarray | None]:
+        """From features (cases, width): the model as it is saved, and (members, cases) whether
+        each member learnt from each outcome, or None if outcomes play no part.
+        """
+
+    @abc.abstractmethod
+    def _load(self, model: Mapping[str, Any], features: Features) -> int:
+        """Check the model and take it up. Returns the number of coordinates of a point."""
+
+    @abc.abstractmethod
+    def _points(self, rows: np.ndarray) -> np.ndarray:
+        """(coordinates, rows) from features (rows, width)."""
+
+    def _fit(self, cases: CaseBase) -> None:
+        if len(cases) < 2:
+            raise InputError(f"A similarity cannot be learnt from {len(cases)} case(s).")
+        rng = np.random.default_rng(self.random_state)
+        cases = sample(cases, MOST_ROWS, rng)
+        features = Features.found_in(cases.situations)
+        cases = sample(cases, max(256, MOST_CELLS // features.width), rng)
+        features.fit_scales(cases.situations)
+        model, seen = self._learn(cases, features(cases.situations), features, rng)
+        self._adopt(features, model, cases, seen)
+
+    def _adopt(
+        self, features: Features, model: dict[str, Any], cases: CaseBase, seen: np.ndarray | None
+    ) -> None:
+        state = {"features": features.get_state(), "model": model}
+        if seen is not None:
+            state |= {"ids": _digests(cases), "members": len(seen), "seen": np.packbits(seen, 0)}
+        self.set_state(state)
+
+    def _bind(self, attributes: tuple[Attribute, ...]) -> None:
+        self._features.bind(attributes)
+
+    def encode(self, table: Table) -> Table:
+        if len(table) <= _ROWS_AT_ONCE:
+            return Table(self._points(self._features(table)), gaps=False)
+        points = np.empty((self._coordinates, len(table)))
+        for rows in spans(len(table), _ROWS_AT_ONCE):
+            points[:, rows] = self._points(self._features(table[rows]))
+        return Table(points, gaps=False)
+
+    def unflattered(self, cases: CaseBase) -> tuple[np.ndarray, Table] | None:
+        if "ids" not in self._state:
+            return None
+        ids, digests = self._state["ids"], _digests(cases)
+        order = np.argsort(ids)
+        at = order[np.searchsorted(ids, digests, sorter=order).clip(max=len(ids) - 1)]
+        bits = np.unpackbits(self._state["seen"][:, at], 0, self._state["members"])
+        seen = bits.astype(bool) & (ids[at] == digests)
+        if not seen.any():
+            return None
+        positions = np.flatnonzero(~seen.all(axis=0))
+        points = self.encode(cases.situations.take(positions)).array
+        points[np.repeat(seen[:, positions], self._coordinates // len(seen), 0)] = np.nan
+        return positions, Table(points)
+
+    def get_args(self) -> dict[str, Any]:
+        return {"random_state": self.random_state}
+
+    def get_state(self) -> dict[str, Any] | None:
+        return self._state if self.fitted else None
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        self.fitted = False
+        check(isinstance(state, Mapping) and isinstance(state.get("model"), Mapping), "model")
+        self._features = Features.from_state(state.get("features"))
+        self._coordinates = self._load(state["model"], self._features)
+        self._state = dict(state)
+        if "ids" in state:
+            members, ids = state.get("members", 0), stored(state, "ids", np.int64, None)
+            check(type(members) is int and members > 0 and len(ids), "members")
+            check(self._coordinates % members == 0, "members")
+            seen = stored(state, "seen", np.uint8, (members + 7) // 8, len(ids))
+            self._state |= {"ids": ids, "seen": seen}
+        self.fitted = True

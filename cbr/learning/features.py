@@ -1,0 +1,188 @@
+"""Attributes of every kind as standardised numbers, which maps, trees and networks read."""
+
+import functools
+import re
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cbr import codec, limits
+from cbr.cases import Attribute, Table
+from cbr.cases.values import is_number
+from cbr.errors import InputError, shown
+from cbr.kernels.features import GAP, GIVEN, VALUE, standardise
+from cbr.learning.state import check, stored
+
+# The most features that one attribute gets: for its commonest tokens, or for a vector's entries.
+MOST_TOKENS = 64
+MOST_ENTRIES = 1024
+_NO_SPREAD = 1e-140
+_WORD = re.compile(r"\w+")
+
+_short_digest = functools.lru_cache(maxsize=2**14)(codec.digest)
+
+
+def _digest(value: Any) -> int:
+    short = type(value) is int or (type(value) is str and len(value) < 100)
+    return _short_digest(value) if short else codec.digest(value)
+
+
+def tokens(kind: str, value: Any) -> dict[int, float]:
+    """What a coded value is made of, by digest, with the amount of each.
+
+    That is the words of a text, the members of a set or list, the entries of a vector or mapping,
+    the nodes and edges of a graph, or else the value itself.
+    """
+    if kind == "category":
+        return {_digest(value): 1.0}
+    if isinstance(value, np.ndarray):
+        value = value.ravel().tolist()
+    if kind == "text" and isinstance(value, str):
+        value = _WORD.findall(value.casefold())
+    elif hasattr(value, "edges"):
+        value = [("node", node) for node in value] + [("edge", edge) for edge in value.edges()]
+    elif isinstance(value, list | tuple) and all(map(is_number, value)):
+        value = dict(enumerate(value))
+    if isinstance(value, Mapping):
+        return {
+            _digest(key if is_number(x) else (key, x)): float(x) if is_number(x) else 1.0
+            for key, x in value.items()
+            if not is_number(x) or (x == x and abs(x) <= limits.MAGNITUDE)
+        }
+    if isinstance(value, set | frozenset):
+        return dict.fromkeys(sorted(map(_digest, value)), 1.0)
+    return dict.fromkeys(map(_digest, value if isinstance(value, list | tuple) else [value]), 1.0)
+
+
+def _commonest(table: Table, column: int) -> list[int]:
+    """Ties go to the token that comes first, so that the names of categories play no part."""
+    codes = table.data[column]
+    counts: Counter[int] = Counter()
+    most = MOST_TOKENS
+    for code, count in Counter(codes[~np.isnan(codes)].tolist()).items():
+        for token, amount in tokens(
+            table.attributes[column].kind, table.value(column, code)
+        ).items():
+            counts[token] += count
+            most = most if amount == 1 else MOST_ENTRIES
+    least = 1 if len(counts) <= most else 2
+    return [token for token, count in counts.most_common(most) if count >= least]
+
+
+class Block(NamedTuple):
+    """The features of one attribute: its value or its tokens, then perhaps a flag for gaps."""
+
+    name: str
+    kind: str
+    tokens: list[int]
+    flagged: bool
+
+    @property
+    def roles(self) -> list[int]:
+        values = [GIVEN] * len(self.tokens) if Attribute(self.name, self.kind).coded else [VALUE]
+        return values + [GAP] * self.flagged
+
+
+class Features:
+    """Attributes in the order of their names. A gap is the mean, and an unseen token is ignored."""
+
+    def __init__(self, blocks: list[Block]) -> None:
+        self.blocks = blocks
+        self.roles = np.array([role for block in blocks for role in block.roles], np.int64)
+        self.widths = np.array([len(block.roles) for block in blocks], np.int64)
+        self.starts = np.cumsum(self.widths) - self.widths
+        self.width = len(self.roles)
+        self.centres, self.scales = np.zeros(self.width), np.ones(self.width)
+
+    @classmethod
+    def found_in(cls, table: Table) -> "Features":
+        """With the tokens of these rows, and not yet scaled."""
+        blocks = []
+        for column, each in sorted(enumerate(table.attributes), key=lambda pair: pair[1].name):
+            found = _commonest(table, column) if each.coded else []
+            flagged = bool(np.isnan(table.data[column]).any()) or (each.coded and not found)
+            blocks.append(Block(each.name, each.kind, found, flagged))
+        features = cls(blocks)
+        features.bind(table.attributes)
+        return features
+
+    def fit_scales(self, table: Table) -> None:
+        """Numbers get unit variance. Tokens stay 0 or 1 apart, so a rare one is not blown up."""
+        given = self._given(table)
+        for f, (role, column) in enumerate(zip(self.roles, self._sources, strict=True)):
+            values = table.data[column]
+            gaps = np.isnan(values)
+            values = (
+                gaps * 1.0 if role == GAP else (values if role == VALUE else given[:, f])[~gaps]
+            )
+            spread = values.std() if len(values) and np.ptp(values) > _NO_SPREAD else 0.0
+            binary = role != VALUE and ((values == 0) | (values == 1)).all()
+            self.centres[f] = values.mean() if spread else 0.0
+            self.scales[f] = 0.0 if not spread else 1.0 if binary else 1 / spread
+
+    def bind(self, attributes: tuple[Attribute, ...]) -> None:
+        """Find each attribute among the columns of a base."""
+        places = {(each.name, each.kind): column for column, each in enumerate(attributes)}
+        fitted = [(block.name, block.kind) for block in self.blocks]
+        if odd := places.keys() ^ set(fitted):
+            raise InputError(
+                "This similarity was fitted on other attributes: they differ in "
+                f"{shown(sorted({name for name, _ in odd}))}. Give the engine one that is not fitted."
+            )
+        self.columns = np.array([places[each] for each in fitted], np.int64)
+        self._sources = np.repeat(self.columns, self.widths)
+        self._coded = [
+            (int(column), block.kind, int(start), {x: i for i, x in enumerate(block.tokens)})
+            for column, block, start in zip(self.columns, self.blocks, self.starts, strict=True)
+            if block.tokens
+        ]
+
+    def _given(self, table: Table) -> np.ndarray:
+        """(rows, features), with the amounts of the tokens filled in."""
+        out, data = np.zeros((len(table), self.width)), table.data
+        for column, kind, start, slots in self._coded:
+            if len(table) == 1:
+                self._fill(out[0, start:], slots, kind, table.value(column, data.item(column)))
+                continue
+            codes, inverse = np.unique(data[column], return_inverse=True)
+            amounts = np.zeros((len(codes), len(slots)))
+            for row, code in zip(amounts, codes.tolist(), strict=True):
+                self._fill(row, slots, kind, table.value(column, code))
+            out[:, start : start + len(slots)] = amounts[inverse]
+        return out
+
+    @staticmethod
+    def _fill(row: np.ndarray, slots: dict[int, int], kind: str, value: Any) -> None:
+        if value is not None:
+            for token, amount in tokens(kind, value).items():
+                if token in slots:
+                    row[slots[token]] = amount
+
+    def __call__(self, table: Table) -> np.ndarray:
+        """(rows, features)."""
+        out = self._given(table)
+        plan = (self._sources, self.roles, self.centres, self.scales)
+        standardise(table.array, table.start, *plan, out)
+        return out
+
+    def get_state(self) -> dict[str, Any]:
+        blocks = [block._asdict() for block in self.blocks]
+        return {"blocks": blocks, "centres": self.centres, "scales": self.scales}
+
+    @classmethod
+    def from_state(cls, state: Any) -> "Features":
+        try:
+            blocks = [Block(**block) for block in state["blocks"]]
+        except (KeyError, TypeError):
+            blocks = []
+        check(blocks, "blocks")
+        for name, kind, found, flagged in blocks:
+            check(list(map(type, (name, kind, found, flagged))) == [str, str, list, bool], "blocks")
+            check(all(type(x) is int for x in found) and len(set(found)) == len(found), "tokens")
+            check((found or flagged) if Attribute(name, kind).coded else not found, "tokens")
+        features = cls(blocks)
+        features.centres = stored(state, "centres", np.float64, features.width)
+        features.scales = stored(state, "scales", np.float64, features.width)
+        return features

@@ -1,0 +1,71 @@
+"""Outcomes as what training needs: folds, batches with classes, and labelled pairs."""
+
+import numpy as np
+
+from cbr.cases import CaseBase
+from cbr.errors import InputError
+
+# Numbers count as alike within about one in this many of their ranks.
+_BANDS = 4
+# The least share of pairs that are alike, however many classes there are.
+_ALIKE = 0.4
+_ROWS_PER_CLASS = 6
+
+
+class Outcomes:
+    """Classes numbered by first appearance, or numbers as their ranks, between 0 and 1."""
+
+    def __init__(self, cases: CaseBase) -> None:
+        if cases.schema.outcome is None:
+            raise InputError("This similarity learns from outcomes, and these cases have none.")
+        self.numeric = not cases.schema.has_classes
+        _, inverse, counts = np.unique(cases.outcomes, return_inverse=True, return_counts=True)
+        if len(counts) < 2:
+            raise InputError(
+                f"A similarity cannot be learnt from {'one value' if self.numeric else 'one class'}"
+                f" of {cases.schema.outcome.name!r}. It needs cases with different outcomes."
+            )
+        ranks = (np.cumsum(counts) - counts / 2) / len(cases)
+        self.values = ranks[inverse] if self.numeric else cases.class_numbers
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def shuffled(self, rng: np.random.Generator) -> np.ndarray:
+        """The rows in order of outcome, and at random within one: every k-th is a fair sample."""
+        return np.lexsort((rng.random(len(self)), self.values))
+
+    def batch(
+        self, rows: np.ndarray, size: int, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Up to `size` distinct rows, and their classes.
+
+        Numbers are cut into bands at a random offset, so two share a class the more often the
+        nearer they are. Of many classes a few are drawn, so that a row meets others of its own.
+        """
+        if not self.numeric and (classes := self.values.max() + 1) * _ROWS_PER_CLASS > size:
+            turn = rng.permutation(classes)[self.values[rows]]
+            order = np.argsort(turn, kind="stable")
+            enough = max(size, len(rows) * size // (classes * _ROWS_PER_CLASS))
+            rows = rows[order[:enough]]
+        rows = rng.choice(rows, min(size, len(rows)), replace=False)
+        if self.numeric:
+            return rows, (self.values[rows] * _BANDS + rng.random()).astype(np.int64)
+        return rows, self.values[rows]
+
+    def pairs(
+        self, rows: np.ndarray, count: int, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Pairs (2, count) of the rows, and how alike the outcomes of each are, from 0 to 1."""
+        rows = rows[np.argsort(self.values[rows], kind="stable")]
+        values = self.values[rows]
+        first, second = rng.integers(len(rows), size=(2, count))
+        if self.numeric:
+            alike = np.maximum(0, 1 - np.abs(values[first] - values[second]) * _BANDS / 2)
+            return rows[np.stack([first, second])], alike
+        sizes = np.bincount(values)
+        chance = np.square(sizes / len(rows)).sum()
+        own = values[first]
+        partners = (np.cumsum(sizes) - sizes)[own] + rng.integers(sizes[own])
+        second = np.where(rng.random(count) * (1 - chance) < _ALIKE - chance, partners, second)
+        return rows[np.stack([first, second])], 1.0 * (own == values[second])

@@ -1,0 +1,101 @@
+"""Gradient descent with early stopping, and the folds that it stops on."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from cbr.progress import track
+from cbr.resources import Lock
+
+Parameters = dict[str, np.ndarray]
+
+_FORGET_MEAN, _FORGET_SQUARE, _FORGET_AVERAGE = 0.1, 0.01, 0.1
+
+
+class _OneBlasThread:
+    """The products are small, so threads would only slow them, and could change their last bits.
+
+    The limit holds for the whole process, so the last of several trainings lifts it.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._users = Lock(), 0
+
+    @functools.cached_property
+    def _controller(self) -> Any:
+        from threadpoolctl import ThreadpoolController
+
+        return ThreadpoolController()
+
+    @contextlib.contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if not self._users:
+                self._limit = self._controller.limit(limits=1, user_api="blas")
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    self._limit.restore_original_limits()
+
+
+one_blas_thread = _OneBlasThread()
+
+
+def folds(order: np.ndarray, members: int, *, least: int = 4) -> np.ndarray:
+    """(members, items): whether each member learns from each item. They are dealt out in `order`,
+    and each member holds out its own hand, unless that would be fewer than `least`.
+    """
+    seen = np.ones((members, len(order)), bool)
+    if len(order) >= members * least:
+        seen[np.arange(len(order)) % members, order] = False
+    return seen
+
+
+def _views(flat: np.ndarray, like: Parameters) -> Parameters:
+    parts = np.split(flat, np.cumsum([array.size for array in like.values()])[:-1])
+    return {name: part.reshape(like[name].shape) for name, part in zip(like, parts, strict=True)}
+
+
+def descend(
+    start: Parameters,
+    gradient: Callable[[Parameters], Parameters],
+    held_out_loss: Callable[[Parameters], float] | None,
+    *,
+    rate: float,
+    rounds: int,
+    steps: int,
+    patience: int = 3,
+    decay: float = 0.0,
+) -> Parameters:
+    """Adam with decoupled weight decay, for `rounds` of `steps`.
+
+    Returns a running average of the parameters, which is less noisy than they are: the one after
+    the round of least held-out loss. It stops when `patience` rounds have not bettered that.
+    """
+    flat = np.concatenate([array.ravel() for array in start.values()])
+    mean, square, average, best = np.zeros_like(flat), np.zeros_like(flat), flat.copy(), flat
+    current, averaged = _views(flat, start), _views(average, start)
+    least, waited = np.inf, 0
+    for turn in track(range(rounds), "Learning the similarity"):
+        for step in range(turn * steps + 1, (turn + 1) * steps + 1):
+            slopes = gradient(current)
+            slope = np.concatenate([slopes[name].ravel() for name in start])
+            # Until there are enough steps to forget, these are plain means, and so unbiased.
+            mean += (slope - mean) * max(_FORGET_MEAN, 1 / step)
+            square += (slope * slope - square) * max(_FORGET_SQUARE, 1 / step)
+            flat *= 1 - rate * decay
+            flat -= rate * mean / (np.sqrt(square) + 1e-8)
+            average += (flat - average) * max(_FORGET_AVERAGE, 1 / step)
+        loss = held_out_loss(averaged) if held_out_loss else -turn
+        if loss < least:
+            least, best, waited = loss, average.copy(), 0
+        elif (waited := waited + 1) == patience:
+            break
+    return _views(best, start)

@@ -1,0 +1,104 @@
+"""scikit-learn's trees as flat arrays, and the share of trees in which two cases meet."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from cbr.cases import Table
+from cbr.errors import check_count
+from cbr.kernels.distances import MISMATCH
+from cbr.kernels.trees import find_leaves
+from cbr.learning.base import Learned
+from cbr.learning.features import Features
+from cbr.learning.state import check, single, stored
+from cbr.similarity.terms import Term, Terms
+
+
+def grow(
+    learner: Any, rows: np.ndarray, targets: np.ndarray, columns: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Fit a tree to float32 rows. Returns each node's feature (from `columns`, or −1 for a leaf),
+    threshold and right child. It is grown depth first, so the left child is the next node.
+    """
+    import sklearn
+
+    with sklearn.config_context(skip_parameter_validation=True):
+        tree = learner.fit(rows, targets, check_input=False).tree_
+    features = tree.feature if columns is None else columns[tree.feature.clip(0)]
+    return np.where(tree.feature < 0, -1, features), tree.threshold, tree.children_right
+
+
+def legacy_generator(rng: np.random.Generator) -> np.random.RandomState:
+    """The kind that scikit-learn takes. Seeding one for each tree would cost as much as a tree."""
+    return np.random.RandomState(rng.integers(2**32))
+
+
+def flattened(trees: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> dict[str, Any]:
+    """Trees from `grow`, as they are saved. Only inner nodes have a threshold and a right child."""
+    own_features, own_thresholds, own_rights = zip(*trees, strict=True)
+    features, sizes = np.concatenate(own_features), [len(each) for each in own_features]
+    inner = features >= 0
+    return {
+        "sizes": np.array(sizes, np.int32),
+        "features": features.astype(np.min_scalar_type(-2 - features.max())),
+        "thresholds": single(np.concatenate(own_thresholds)[inner]),
+        "rights": np.concatenate(own_rights)[inner].astype(np.min_scalar_type(max(sizes))),
+    }
+
+
+class Nodes:
+    """The nodes of all trees, checked so that every walk ends at a leaf of its own tree."""
+
+    def __init__(self, model: Mapping[str, Any], width: int) -> None:
+        sizes = stored(model, "sizes", np.int32, None).astype(np.int64)
+        check(len(sizes) and sizes.min() > 0, "sizes")
+        self.features = stored(model, "features", np.int32, sizes.sum())
+        check(self.features.max() < width, "features")
+        self.roots = np.cumsum(sizes) - sizes
+        inner = np.flatnonzero(self.features >= 0)
+        trees = np.searchsorted(self.roots, inner, "right") - 1
+        rights = stored(model, "rights", np.int32, len(inner)) + self.roots[trees]
+        check(((rights > inner + 1) & (rights < (self.roots + sizes)[trees])).all(), "rights")
+        self.rights = np.zeros(len(self.features), np.int32)
+        self.thresholds = np.zeros(len(self.features), np.float32)
+        self.rights[inner] = rights
+        self.thresholds[inner] = stored(model, "thresholds", np.float32, len(inner))
+
+    def leaves(self, rows: np.ndarray) -> np.ndarray:
+        """(trees, rows), as floats."""
+        out = np.empty((len(self.roots), len(rows)))
+        find_leaves(rows, self.roots, self.features, self.thresholds, self.rights, out)
+        return out
+
+
+class Trees(Learned):
+    """A measure that is a mean over trees, with a key from −1 to 0."""
+
+    def __init__(self, *, trees: int = 128, random_state: int | None = 0) -> None:
+        super().__init__(random_state=random_state)
+        self.trees = check_count("trees", trees)
+
+    def get_args(self) -> dict[str, Any]:
+        return {"trees": self.trees, **super().get_args()}
+
+    def _load(self, model: Mapping[str, Any], features: Features) -> int:
+        return self._load_nodes(model, features.width)
+
+    def _load_nodes(self, model: Mapping[str, Any], width: int) -> int:
+        self._nodes = Nodes(model, width)
+        trees = len(self._nodes.roots)
+        self._terms = Terms((Term(tree, MISMATCH, 1.0) for tree in range(trees)), mean=True)
+        return trees
+
+    def _points(self, rows: np.ndarray) -> np.ndarray:
+        return self._nodes.leaves(rows)
+
+    def keys(self, queries: Table, cases: Table) -> np.ndarray:
+        return self._terms.keys(queries, cases)
+
+    def keys_within(self, points: Table, size: int) -> np.ndarray:
+        return self._terms.keys_within(points, size)
+
+    def similarity_of(self, keys: np.ndarray) -> np.ndarray:
+        return np.maximum(1 + keys, 0.0)

@@ -1,0 +1,171 @@
+"""Gower's measure with learnt weights."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from cbr.cases import CaseBase
+from cbr.errors import InputError, check_choice
+from cbr.kernels.distances import MISMATCH
+from cbr.learning.base import MOST_ROWS, checked_seed, sample
+from cbr.learning.losses import LOSSES, Loss
+from cbr.learning.outcomes import Outcomes
+from cbr.learning.state import check
+from cbr.learning.training import Parameters, descend, one_blas_thread
+from cbr.similarity.base import checked_weights
+from cbr.similarity.distances import Gower
+
+# A prior on the logarithms of the weights, worth this much against the loss of one case.
+PRIOR = 0.5
+ROUNDS = 12
+_FIRST_DISTANCE = 4.0
+_MOST_CELLS = 2**21
+
+
+def local_distances(
+    values: np.ndarray, mismatch: np.ndarray
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """From scaled values (attributes, m): the local distances (attributes, m²), 0 at a gap, and
+    which of them are known, or None if all are.
+    """
+    apart = np.abs(values[:, :, None] - values[:, None, :]).reshape(len(values), -1)
+    np.minimum(apart, np.where(mismatch, 1, np.inf).astype(apart.dtype)[:, None], out=apart)
+    if not np.isnan(values).any():
+        return apart, None
+    known = ~np.isnan(apart)
+    return np.where(known, apart, 0), known.astype(apart.dtype)
+
+
+def all_weights(logs: np.ndarray, fixed: np.ndarray) -> np.ndarray:
+    """`fixed`, with learnt weights that average 1 in the place of its NaNs."""
+    weights, learnt = fixed.copy(), np.exp(logs - logs.max())
+    weights[np.isnan(fixed)] = learnt / learnt.mean()
+    return weights
+
+
+def weights_loss(
+    now: Parameters,
+    fixed: np.ndarray,
+    local: tuple[np.ndarray, np.ndarray | None],
+    classes: np.ndarray,
+    loss: Loss,
+) -> tuple[float, Parameters]:
+    """The loss of a batch and its gradient. The distance is exp(gain) × Gower's."""
+    (apart, known), free = local, np.isnan(fixed)
+    weights = all_weights(now["logs"], fixed)
+    weights = (weights / weights.sum()).astype(apart.dtype)
+    compared = 1.0 if known is None else np.maximum(weights @ known, 1e-12)
+    gower, gain = weights @ apart / compared, float(np.exp(now["gain"][0]))
+    value, slope = loss.function(gain * gower.reshape(len(classes), -1), classes)
+    slope = (gain * slope.ravel()).astype(apart.dtype)
+    diluted = slope @ gower if known is None else known @ (slope * gower / compared)
+    of_logs = (weights * (apart @ (slope / compared) - diluted))[free]
+    of_logs -= of_logs.sum() * all_weights(now["logs"], fixed)[free] / free.sum()
+    return value, {"logs": of_logs, "gain": np.array([slope @ gower])}
+
+
+class Weights(Gower):
+    """Gower's measure, with weights that are learnt from the outcomes.
+
+    The learnt weights average 1, and those in `fixed` are on that scale. An attribute in `exclude`
+    has weight 0.
+
+    >>> import cbr
+    >>> rows = [{"size": i % 10, "noise": i % 7, "big": i % 10 > 4} for i in range(70)]
+    >>> measure = Weights().fit(cbr.CaseBase.from_table(rows, outcome="big"))
+    >>> list(measure.importances)
+    ['size', 'noise']
+    """
+
+    def __init__(
+        self,
+        *,
+        loss: str = "neighbourhood",
+        fixed: Mapping[str, float] | None = None,
+        exclude: Iterable[str] = (),
+        random_state: int | None = 0,
+    ) -> None:
+        super().__init__()
+        check_choice("loss", loss, LOSSES)
+        self.loss, self.random_state = loss, checked_seed(random_state)
+        self.fixed = checked_weights(fixed)
+        self.exclude = (exclude,) if isinstance(exclude, str) else tuple(exclude)
+        for name in self.exclude:
+            if self.fixed.get(name):
+                raise InputError(f"The attribute {name!r} cannot be both weighted and excluded.")
+
+    @property
+    def importances(self) -> dict[str, float]:
+        """Each attribute's share of the weight, the greatest first."""
+        if not self.fitted:
+            raise InputError("These weights are not fitted. An engine's are in engine.similarity.")
+        total = sum(self.weights.values())
+        ranked = sorted(self.weights.items(), key=lambda pair: -pair[1])
+        return {name: weight / total for name, weight in ranked}
+
+    def get_args(self) -> dict[str, Any]:
+        given = {"fixed": self.fixed or None, "exclude": self.exclude}
+        return {"loss": self.loss, **given, "random_state": self.random_state}
+
+    def _fit(self, cases: CaseBase) -> None:
+        given = checked_weights(self.fixed | dict.fromkeys(self.exclude, 0.0), cases.schema.names)
+        rng = np.random.default_rng(self.random_state)
+        taught = sample(cases, MOST_ROWS, rng)
+        outcomes = Outcomes(taught)
+        super()._fit(cases)
+        names = sorted(name for name in cases.schema.names if given.get(name, 1))
+        weights = np.array([given.get(name, np.nan) for name in names])
+        if np.isnan(weights).any():
+            weights = self._learn(*self._scaled(taught, names), weights, outcomes, rng)
+        self.weights = dict(zip(names, weights.tolist(), strict=True)) | given
+
+    def _scaled(self, cases: CaseBase, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        """Values (attributes, cases) whose differences are the local distances, and the attributes
+        for which a difference is to be cut down to 1.
+        """
+        columns = {name: column for column, name in enumerate(cases.schema.names)}
+        values, mismatch = np.empty((len(names), len(cases)), np.float32), []
+        for row, name in zip(values, names, strict=True):
+            form, scale = self._term(cases.schema.columns[name], self.spreads.get(name))
+            column = cases.situations.data[columns[name]]
+            row[:] = (column - np.fmin.reduce(column)) * scale
+            mismatch.append(form == MISMATCH)
+        return values, np.array(mismatch)
+
+    @one_blas_thread()
+    def _learn(
+        self,
+        values: np.ndarray,
+        mismatch: np.ndarray,
+        fixed: np.ndarray,
+        outcomes: Outcomes,
+        rng: np.random.Generator,
+    ) -> np.ndarray:
+        loss, rows = LOSSES[self.loss], np.arange(len(outcomes))
+        size = min(loss.batch, int(np.sqrt(_MOST_CELLS / len(values))))
+
+        def draw() -> tuple[tuple[np.ndarray, np.ndarray | None], np.ndarray]:
+            batch, classes = outcomes.batch(rows, size, rng)
+            return local_distances(values.take(batch, 1), mismatch), classes
+
+        def gradient(now: Parameters) -> Parameters:
+            value, slopes = weights_loss(now, fixed, *draw(), loss)
+            # Scaled by the loss, so that the prior means the same under each.
+            slopes["logs"] = slopes["logs"] + now["logs"] * (PRIOR * abs(value) / len(rows))
+            return slopes
+
+        gain = np.log([_FIRST_DISTANCE / (draw()[0][0].mean() or 1)], dtype=np.float64)
+        start = {"logs": np.zeros(np.isnan(fixed).sum()), "gain": gain}
+        learnt = descend(start, gradient, None, rate=0.08, rounds=ROUNDS, steps=10)
+        return all_weights(learnt["logs"], fixed)
+
+    def get_state(self) -> dict[str, Any] | None:
+        return {"spreads": self.spreads, "weights": self.weights} if self.fitted else None
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        for part in ("spreads", "weights"):
+            check(isinstance(state, Mapping) and isinstance(state.get(part), Mapping), part)
+        self.weights = checked_weights(state["weights"])
+        check(any(self.weights.values()), "weights")
+        super().set_state(state)
