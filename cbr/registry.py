@@ -25,6 +25,10 @@ BUILT_IN: dict[str, dict[str, str]] = {
         "linear": "cbr.learning.linear:Linear",
         "forest": "cbr.learning.forest:Forest",
         "snn": "cbr.learning.neural:SNN",
+        "neural-local": "cbr.learning.neural:NeuralLocal",
+        "unsupervised-forest": "cbr.learning.unsupervised:UnsupervisedForest",
+        "unsupervised-extra-trees": "cbr.learning.unsupervised:UnsupervisedExtraTrees",
+        "mass": "cbr.learning.unsupervised:Mass",
     },
     "energy": {
         "coat": "cbr.energy.coat:CoAT",

@@ -133,6 +133,12 @@ class Reuse:
         """For queries given both plain and as points."""
         if self._takes_whole(index):
             return WholeBase(index, points, left_out, self.outcome_similarity)
+        return self.retrieved(index, queries, points, left_out)
+
+    def retrieved(
+        self, index: CaseIndex, queries: Table, points: Table, left_out: np.ndarray | None
+    ) -> Neighbourhoods:
+        """The same, always ranked."""
         found = index.nearest(points, self.size(len(index)), left_out)
         near = Neighbourhoods(index, points, found, self.outcome_similarity)
         if self.adaptation is not None:

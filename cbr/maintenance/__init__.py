@@ -1,0 +1,7 @@
+"""Which cases matter, and how to keep only those."""
+
+from cbr.maintenance.competence import influence
+from cbr.maintenance.plan import Plan
+from cbr.maintenance.selecting import select
+
+__all__ = ["Plan", "influence", "select"]

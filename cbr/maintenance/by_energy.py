@@ -1,0 +1,168 @@
+"""Selection by energy: keep the cases that most lower the loss of the others."""
+
+import os
+
+import numpy as np
+
+from cbr import resources
+from cbr.cycle.reuse import Reuse
+from cbr.cycle.tuning import MOST_REFERENCES, References, Tuned, short_list, tune
+from cbr.energy import CoAT, Kernel
+from cbr.errors import InputError, LimitError
+from cbr.maintenance.problem import Method, Problem
+from cbr.maintenance.search import Search
+from cbr.maintenance.tables import InversionTable, LossTable, MassTable, MeanTable, Objective
+
+_POOL = 4000
+_REFERENCES = 5000
+# CoAT's table costs pool × references × classes a step, and beyond this size its one global
+# boundary no longer beats a local one.
+_COAT_CELLS = 1_500_000
+_COAT_SIZE = 150
+X = lambda n, d: type(d)(os.environ.get(n, d))
+
+
+def validated(problem: Problem, kept: np.ndarray) -> Tuned:
+    """The k and the calibration that do best on the references with only those cases."""
+    random = np.random.default_rng(problem.options.random_state)
+    most = MOST_REFERENCES if problem.index.measure.compiled else 300
+    references = problem.references().sample(most, random).against(kept, len(problem.index))
+    if len(kept) == 1:
+        references = references.take(np.flatnonzero(references.own < 0))
+    small = problem.index.take(kept, same_classes=True)
+    tried = tune(problem.reuse, small, references, short_list(problem.reuse, len(kept)))
+    return min(tried, key=lambda tuned: tuned.loss)
+
+
+def _counts_inversions(problem: Problem) -> bool:
+    reuse = problem.reuse
+    return problem.has_classes and isinstance(reuse.energy, CoAT) and not reuse.outcome_similarity
+
+
+def _search(
+    problem: Problem,
+    pool: np.ndarray,
+    references: References,
+    objective: Objective,
+    bandwidth: float | None,
+) -> Search:
+    """On the kernel energy of that bandwidth or, without one, on CoAT."""
+    index = problem.index.take(pool, same_classes=True)
+    references = references.against(pool, len(problem.index))
+    size, count = len(pool), len(references.own)
+    job, way_out = f"Selecting among {size:,} cases", "Use method='energy' with a smaller max_cases"
+    table: LossTable
+    if bandwidth is None:
+        needed = InversionTable.bytes_for(size, count, len(problem.floors))
+        resources.check_memory(needed, job, way_out)
+        if max(size, count) > InversionTable.MOST_CASES:
+            raise LimitError(f"{job} is past the limit of CoAT's table. {way_out}.")
+        table = InversionTable(index, references, objective)
+    else:
+        resources.check_memory(4 * size * count, job, way_out)
+        if problem.has_classes:
+            table = MassTable(index, references, objective, bandwidth)
+        else:
+            table = MeanTable(index, references, bandwidth)
+    return Search(problem, pool, table, count)
+
+
+def _bandwidth(problem: Problem, references: References, size: int) -> float:
+    """The kernel's best for a random base of about that size."""
+    if problem.reuse.energy.bandwidth:
+        return problem.reuse.energy.bandwidth
+    size = max(size, problem.least, 2)
+    sample = problem.completed(np.arange(len(problem.index)), min(size, 1000 + problem.least))
+    if len(sample) < 2:
+        return 1.0
+    references = references.sample(500, problem.random).against(sample, len(problem.index))
+    small = problem.index.take(sample, same_classes=True)
+    return tune(Reuse(Kernel(), None), small, references, [None])[0].calibration.bandwidth
+
+
+class ByEnergy(Method):
+    """Forward selection and then swaps, on a pool of candidates and a sample of references."""
+
+    def choose(self, problem: Problem) -> np.ndarray:
+        assert problem.size is not None
+        if problem.size == problem.allowed.sum():
+            return np.flatnonzero(problem.allowed)
+        found = []
+        if X("MASS", 1) or not _counts_inversions(problem):
+            found.append(self._grown(problem, problem.size, coat=False))
+        cells = 4 * problem.size**2 * len(problem.floors)
+        if (
+            _counts_inversions(problem)
+            and problem.size <= _COAT_SIZE
+            and cells <= _COAT_CELLS
+            and X("COAT", 1)
+        ):
+            found.append(self._grown(problem, problem.size, coat=True))
+        if len(found) == 1:
+            return found[0]
+        return min(found, key=lambda kept: validated(problem, kept).loss)
+
+    def _grown(self, problem: Problem, size: int, *, coat: bool) -> np.ndarray:
+        options, room = problem.options, resources.memory() // 8
+        cells = min(room, _COAT_CELLS) // len(problem.floors) if coat else room
+        side = int(cells**0.5) if problem.index.measure.compiled else min(500, int(cells**0.5))
+        pool = problem.completed(np.arange(len(problem.index)), max(min(_POOL, side), 2 * size))
+        most = max(100, min(_REFERENCES, side if coat else side * side // len(pool)))
+        references = problem.references(unflattered=False if X("ALL", 0) else True).sample(
+            most, problem.random
+        )
+        loss = options.loss or (X("CL", "hinge") if coat else X("ML", "mce"))
+        # A margin is in the units of the engine's energy.
+        margin = options.margin if coat == isinstance(problem.reuse.energy, CoAT) else None
+        objective = Objective(loss, problem.importance(references), margin)
+        bandwidth = (
+            None
+            if coat
+            else _bandwidth(problem, references, int(size * X("HS", 1.0))) * X("HM", 1.0)
+        )
+        search = _search(problem, pool, references, objective, bandwidth)
+        search.start(problem.completed(np.zeros(0, np.int64), None))
+        search.forward(size)
+        search.swap(X("SW", 2))
+        return search.kept
+
+
+class Backward(Method):
+    """Start from every case, and remove the least influential one until few enough are left."""
+
+    def choose(self, problem: Problem) -> np.ndarray:
+        options, references = problem.options, problem.references()
+        importance = problem.importance(references)
+        objective = Objective(options.loss or "hinge", importance, options.margin)
+        coat = _counts_inversions(problem)
+        bandwidth = None if coat else _bandwidth(problem, references, problem.size or 1)
+        return _eliminated(problem, references, objective, bandwidth)
+
+
+class Published(Method):
+    """Backward elimination as published: whole-base CoAT, the plain hinge, a margin in raw counts."""
+
+    MARGIN = 0.1
+
+    def choose(self, problem: Problem) -> np.ndarray:
+        if not problem.has_classes or problem.options.loss not in (None, "hinge"):
+            raise InputError("The published procedure is for classes, with the hinge loss.")
+        references, margin = problem.references(), problem.options.margin
+        objective = Objective(
+            "hinge",
+            problem.importance(references),
+            self.MARGIN if margin is None else margin,
+            False,
+        )
+        return _eliminated(problem, references, objective, None)
+
+
+def _eliminated(
+    problem: Problem, references: References, objective: Objective, bandwidth: float | None
+) -> np.ndarray:
+    assert problem.size is not None
+    pool = np.flatnonzero(problem.allowed)
+    search = _search(problem, pool, references, objective, bandwidth)
+    search.start(pool)
+    search.backward(problem.size)
+    return search.kept

@@ -1,0 +1,178 @@
+"""A selection problem, checked: what every method is given, and what its answer must respect."""
+
+import abc
+import math
+import numbers
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+
+from cbr.cases import CaseBase, Id
+from cbr.cases.casebase import to_ids
+from cbr.cycle import Engine
+from cbr.cycle.reuse import Reuse
+from cbr.cycle.tuning import References
+from cbr.errors import InputError, check_choice, check_count, check_number, shown, unknown
+from cbr.maintenance.tables import LOSSES
+from cbr.similarity.index import CaseIndex
+
+
+@attrs.frozen(kw_only=True)
+class Options:
+    """The arguments of `select` that shape the problem."""
+
+    keep: list[Id] = attrs.field(default=(), converter=to_ids)
+    drop: list[Id] = attrs.field(default=(), converter=to_ids)
+    reference: CaseBase | None = None
+    loss: str | None = None
+    margin: float | None = None
+    class_weights: Mapping[Any, float] | str | None = None
+    floor: int = 1
+    random_state: int = 0
+
+    def __attrs_post_init__(self) -> None:
+        if self.loss is not None:
+            check_choice("loss", self.loss, LOSSES)
+        if self.margin is not None:
+            check_number("margin", self.margin, least=0)
+        check_count("floor", self.floor)
+        check_count("random_state", self.random_state, least=0)
+        if both := set(self.keep) & set(self.drop):
+            raise InputError(
+                f"These ids are in both keep and drop: {shown(sorted(both, key=str))}."
+            )
+
+
+def count_of(max_cases: Any, cases: int, least: int) -> int:
+    """An int is a count. A float is a fraction, rounded down, and raised to `least`."""
+    if isinstance(max_cases, numbers.Integral):
+        count = check_count("max_cases", max_cases)
+        if count < least:
+            raise InputError(
+                f"max_cases={count} is too small: the classes and `keep` need {least} cases."
+            )
+        return count
+    share = check_number("max_cases, as a fraction,", max_cases, positive=True, most=1)
+    return max(least, math.floor(round(share * cases, 9)))
+
+
+class Problem:
+    """Masks and `groups` run over the positions of `index`.
+
+    `groups` holds each case's class by first appearance, or all 0 for numbers, and `floors` the
+    least number to keep of each. `size` is the most to keep, or None if a method may decide.
+    """
+
+    def __init__(self, index: CaseIndex, reuse: Reuse, options: Options, max_cases: Any) -> None:
+        cases = index.cases
+        _ = cases.outcome_column
+        self.index, self.reuse, self.options = index, reuse, options
+        self.has_classes = cases.schema.has_classes
+        if len(cases) < 2 or (self.has_classes and len(index.classes.labels) < 2):
+            raise InputError("Selecting needs at least two cases, and more than one class.")
+        self.groups = cases.class_numbers if self.has_classes else np.zeros(len(cases), np.int64)
+        self.forced, self.allowed = np.zeros(len(cases), bool), np.ones(len(cases), bool)
+        self.forced[cases.positions(options.keep)] = True
+        self.allowed[cases.positions(options.drop)] = False
+        self.floors = np.minimum(options.floor, self.counts(self.allowed))
+        if not self.floors.all():
+            label = cases.label(cases.outcomes[self.groups == self.floors.argmin()][0])
+            emptied = f"the class {shown(label)}" if self.has_classes else "the base"
+            raise InputError(f"drop would empty {emptied}.")
+        self.least = int(np.maximum(self.floors, self.counts(self.forced)).sum())
+        self.size = None
+        if max_cases is not None:
+            self.size = min(count_of(max_cases, len(cases), self.least), int(self.allowed.sum()))
+        self.random = np.random.default_rng(options.random_state)
+        self.class_weights = self._class_weights(options.class_weights)
+
+    def counts(self, mask: np.ndarray) -> np.ndarray:
+        """How many of the masked cases each group has."""
+        return np.bincount(self.groups[mask], minlength=self.groups.max() + 1)
+
+    def _class_weights(self, given: Mapping[Any, float] | str | None) -> np.ndarray | None:
+        if given is None:
+            return None
+        if not self.has_classes:
+            raise InputError("class_weights need an outcome of classes.")
+        labels = self.index.classes.labels
+        if not isinstance(given, Mapping):
+            check_choice("class_weights", given, ["balanced"])
+            return 1 / np.bincount(self.index.targets())
+        weights = np.ones(len(labels))
+        for label, weight in given.items():
+            if label not in labels:
+                raise unknown("class", label, labels)
+            option = f"The weight of the class {shown(label)}"
+            weights[labels.index(label)] = check_number(option, weight, positive=True)
+        return weights
+
+    def references(self, *, unflattered: bool = True) -> References:
+        """The cases to do well on. A dropped case is taken to be wrong, so it is none of them."""
+        if self.options.reference is not None:
+            found = References.apart(self.index, self.options.reference)
+            usable = found.truth >= 0 if self.has_classes else np.ones(len(found.own), bool)
+            if not usable.any():
+                raise InputError("No reference case has a class that the base has.")
+        else:
+            found = (References.within if unflattered else References.all_of)(self.index)
+            usable = self.allowed[found.own]
+            if not usable.any():
+                return self.references(unflattered=False)
+        return found if usable.all() else found.take(np.flatnonzero(usable))
+
+    def importance(self, references: References) -> np.ndarray:
+        """Each reference's share of a loss."""
+        if self.class_weights is None:
+            return np.full(len(references.own), 1 / len(references.own))
+        weights = self.class_weights[references.truth]
+        return weights / weights.sum()
+
+    def shuffled(self, mask: np.ndarray) -> np.ndarray:
+        """The masked positions in a random order whose every beginning is stratified."""
+        positions = self.random.permutation(np.flatnonzero(mask))
+        groups = self.groups[positions]
+        order = np.argsort(groups, kind="stable")
+        counts = np.bincount(groups)
+        within = np.empty(len(positions))
+        within[order] = np.arange(len(positions)) - np.repeat(counts.cumsum() - counts, counts)
+        return positions[np.argsort((within + 0.5) / counts[groups], kind="stable")]
+
+    def completed(self, chosen: np.ndarray, size: int | None) -> np.ndarray:
+        """Positions that respect keep, drop, the floors and `size`, as near `chosen` as can be.
+
+        What must be added or cut is taken at random, in proportion to the classes.
+        """
+        wanted = np.zeros(len(self.index), bool)
+        wanted[chosen] = True
+        wanted &= self.allowed
+        kept = self.forced.copy()
+        extra = self.shuffled(wanted & ~kept)
+        spare = np.concatenate([extra, self.shuffled(self.allowed & ~wanted & ~kept)])
+        for group, lacking in enumerate(self.floors - self.counts(kept)):
+            if lacking > 0:
+                kept[spare[self.groups[spare] == group][:lacking]] = True
+        kept[extra[~kept[extra]][: None if size is None else size - kept.sum()]] = True
+        return np.flatnonzero(kept)
+
+
+class Method(abc.ABC):
+    """The base of the built-in selection methods. A plugin needs only to be callable as they are."""
+
+    # A method that takes no size keeps what it keeps, and is cut only if max_cases is given.
+    takes_size = True
+
+    @abc.abstractmethod
+    def choose(self, problem: Problem) -> np.ndarray:
+        """The positions to keep. `Problem.completed` then enforces the rules."""
+
+    def __call__(self, engine: Engine, size: int | None, random_state: int) -> list[Id]:
+        state = engine._state
+        problem = Problem(state.index, state.model.reuse, Options(random_state=random_state), size)
+        kept = problem.completed(self.choose(problem), problem.size)
+        return state.index.cases.id_list.take(kept.tolist())
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}()"

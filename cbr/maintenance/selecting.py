@@ -1,0 +1,178 @@
+"""`select`: run a method under the expert's rules, at a size that is given or validated."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+
+from cbr import evaluation, registry
+from cbr.cases import CaseBase, Id
+from cbr.cases.casebase import to_ids
+from cbr.cycle import Engine
+from cbr.cycle.journal import MemoryJournal
+from cbr.cycle.state import State
+from cbr.errors import InputError, PluginError, check_number, shown, warn
+from cbr.maintenance.by_energy import validated
+from cbr.maintenance.plan import Plan, fingerprint
+from cbr.maintenance.problem import Method, Options, Problem
+from cbr.progress import track
+
+DEFAULT_SHARE = 0.1
+_FOLDS = 5
+_GROWTH = 1.6
+_LARGEST_TRIED = 2000
+
+
+def _snapshot(state: State) -> Engine:
+    return Engine._on(MemoryJournal(state))
+
+
+def _kept(state: State, problem: Problem, method: Any) -> np.ndarray:
+    if isinstance(method, Method):
+        return problem.completed(method.choose(problem), problem.size)
+    with registry.blaming(method, "selection method"):
+        ids = method(_snapshot(state), problem.size, problem.options.random_state)
+    try:
+        chosen = state.index.cases.positions(to_ids(ids))
+    except InputError as error:
+        raise PluginError(f"The selection method {registry.label(method)}: {error}") from None
+    return problem.completed(chosen, problem.size)
+
+
+def _small_engine(state: State, method: Any, options: Options, size: int) -> Engine:
+    problem = Problem(state.index, state.model.reuse, options, None)
+    problem.size = min(max(size, problem.least), int(problem.allowed.sum()))
+    kept = _kept(state, problem, method)
+    tuned = validated(problem, kept)
+    model = state.model.tuned(tuned.k, tuned.calibration)
+    return _snapshot(attrs.evolve(state, index=state.index.take(kept), model=model))
+
+
+class _Curve:
+    """Held-out scores by size. The measure is fitted again within each fold."""
+
+    def __init__(self, state: State, method: Any, options: Options) -> None:
+        self.state, self.method, self.options = state, method, options
+        self.scores: dict[int, float] = {}
+        self._folds: list[tuple[State, Options, CaseBase]] = []
+
+    def _make_folds(self) -> Iterator[tuple[State, Options, CaseBase]]:
+        cases, options = self.state.index.cases, self.options
+        cases = cases.take(np.delete(np.arange(len(cases)), cases.positions(options.drop)))
+        folds = min(_FOLDS, len(cases))
+        for train, test in evaluation.split(cases, folds=folds, random_state=options.random_state):
+            classes = set(train.extras.values(0)) if train.schema.has_classes else range(len(train))
+            if len(classes) < 2:
+                continue
+            model = attrs.evolve(self.state.model, abstain=None, hooks=())
+            model, index = model.fitted_to(train, anew=True)
+            weights = options.class_weights
+            if isinstance(weights, Mapping):
+                weights = {label: weight for label, weight in weights.items() if label in classes}
+            keep = [id for id in options.keep if id in train]
+            own = attrs.evolve(options, keep=keep, drop=(), class_weights=weights)
+            yield State(everything=train, index=index, model=model, next_id=0), own, test
+
+    def at(self, size: int) -> float:
+        if size not in self.scores:
+            self._folds = self._folds or list(self._make_folds())
+            if not self._folds:
+                raise InputError("The base has too few cases to validate a size.")
+            total = 0.0
+            for state, options, test in self._folds:
+                whole = size >= len(self.state.index)
+                engine = (
+                    _snapshot(state) if whole else _small_engine(state, self.method, options, size)
+                )
+                total += evaluation.score(engine, test) * len(test)
+            self.scores[size] = total / sum(len(test) for _, _, test in self._folds)
+        return self.scores[size]
+
+    def over(self, sizes: list[int]) -> dict[int, float]:
+        for size in track(sizes, "Validating sizes"):
+            self.at(size)
+        return self.scores
+
+
+def _sizes(least: int, most: int, growth: float) -> list[int]:
+    sizes = [max(2, least)]
+    while sizes[-1] < most:
+        sizes.append(max(sizes[-1] + 1, round(sizes[-1] * growth)))
+    return [size for size in sizes if size < most] + [most]
+
+
+def _size_within(curve: _Curve, problem: Problem, tolerance: float) -> int:
+    everything = len(problem.index)
+    full = curve.at(everything)
+    most = problem.size or int(problem.allowed.sum())
+    sizes = _sizes(problem.least, min(most, _LARGEST_TRIED, everything * 2 // 3 + 1), _GROWTH)
+    for size in track(sizes, "Validating sizes"):
+        found = curve.at(size)
+        if (full - found <= tolerance) if problem.has_classes else found <= full * (1 + tolerance):
+            return max(size, problem.least)
+    warn(f"No smaller base was within the tolerance of the full base, so {most:,} cases are kept.")
+    return most
+
+
+def select(
+    engine: Engine,
+    max_cases: float | None = None,
+    *,
+    method: Any = "energy",
+    keep: Iterable[Id] = (),
+    drop: Iterable[Id] = (),
+    reference: CaseBase | None = None,
+    tolerance: float | None = None,
+    loss: str | None = None,
+    margin: float | None = None,
+    class_weights: Mapping[Any, float] | str | None = None,
+    floor: int = 1,
+    random_state: int = 0,
+) -> Plan:
+    """Plan a smaller base. The engine is not changed.
+
+    Args:
+        max_cases: a count, or a fraction of the base. It is 0.1 unless `tolerance` is given or the
+            method takes no size.
+        method: a registered name, or a function `(engine, size, random_state) -> ids`.
+        keep, drop: ids that are kept, or removed, whatever the method says.
+        reference: the cases to do well on; by default the base itself, each left out in turn.
+        tolerance: keep the smallest base whose cross-validated accuracy is within this of the full
+            base's, or whose absolute error is within this share of it.
+        loss: "hinge", "mce" (minimum classification error) or "log". Numbers use absolute error.
+        margin: of the hinge, in the energy's own units.
+        class_weights: a weight by class, or "balanced".
+        floor: the least number of cases that each class keeps.
+    """
+    state, chooser = engine._state, registry.resolve("selection", method)
+    if not callable(chooser):
+        raise InputError(f"method must be a name or a function, not {shown(method)}.")
+    options = Options(
+        keep=keep,
+        drop=drop,
+        reference=reference,
+        loss=loss,
+        margin=margin,
+        class_weights=class_weights,
+        floor=floor,
+        random_state=random_state,
+    )
+    if max_cases is None and tolerance is None and getattr(chooser, "takes_size", True):
+        max_cases = DEFAULT_SHARE
+    cases, model = state.index.cases, state.model
+    problem = Problem(state.index, model.reuse, options, max_cases)
+    curve = _Curve(state, chooser, options)
+    if tolerance is not None:
+        problem.size = _size_within(curve, problem, check_number("tolerance", tolerance, least=0))
+    kept = _kept(state, problem, chooser)
+    tuned = validated(problem, kept)
+    around = _sizes(problem.least, min(2 * len(kept), len(cases) * 2 // 3 + 1, _LARGEST_TRIED), 2)
+    return Plan(
+        kept=cases.id_list.take(kept.tolist()),
+        removed=cases.id_list.take(np.delete(np.arange(len(cases)), kept).tolist()),
+        base=fingerprint(cases),
+        after=(tuned.k, tuned.calibration),
+        before=lambda: (model.reuse.k, model.calibration()),
+        curve=lambda: curve.over([*around, len(kept), len(cases)]),
+    )
