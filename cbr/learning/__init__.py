@@ -2,7 +2,17 @@
 
 from cbr.learning.forest import Forest
 from cbr.learning.linear import Linear
-from cbr.learning.neural import SNN
+from cbr.learning.neural import SNN, NeuralLocal
+from cbr.learning.unsupervised import Mass, UnsupervisedExtraTrees, UnsupervisedForest
 from cbr.learning.weights import Weights
 
-__all__ = ["SNN", "Forest", "Linear", "Weights"]
+__all__ = [
+    "SNN",
+    "Forest",
+    "Linear",
+    "Mass",
+    "NeuralLocal",
+    "UnsupervisedExtraTrees",
+    "UnsupervisedForest",
+    "Weights",
+]

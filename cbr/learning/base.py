@@ -35,6 +35,15 @@ def sample(cases: CaseBase, most: int, rng: np.random.Generator) -> CaseBase:
     return cases.take(np.sort(np.argpartition(priority, most)[:most]))
 
 
+def scaled_features(cases: CaseBase, rng: np.random.Generator) -> tuple[Features, CaseBase]:
+    """The features, and the sample of the cases that they were fitted on."""
+    cases = sample(cases, MOST_ROWS, rng)
+    features = Features.found_in(cases.situations)
+    cases = sample(cases, max(256, MOST_CELLS // features.width), rng)
+    features.fit_scales(cases.situations)
+    return features, cases
+
+
 def _digests(cases: CaseBase) -> np.ndarray:
     return np.fromiter(map(codec.digest, cases), np.int64, len(cases))
 
@@ -65,20 +74,22 @@ class Learned(Similarity):
     def _points(self, rows: np.ndarray) -> np.ndarray:
         """(coordinates, rows) from features (rows, width)."""
 
+    @abc.abstractmethod
+    def _keys(self, queries: Table, cases: Table, shape: tuple[int, int, int]) -> np.ndarray:
+        """Keys (groups, queries, cases), where the groups lie one after another on each side."""
+
+    def keys(self, queries: Table, cases: Table) -> np.ndarray:
+        return self._keys(queries, cases, (1, len(queries), len(cases)))[0]
+
+    def keys_within(self, points: Table, size: int) -> np.ndarray:
+        return self._keys(points, points, (len(points) // size, size, size))
+
     def _fit(self, cases: CaseBase) -> None:
         if len(cases) < 2:
             raise InputError(f"A similarity cannot be learnt from {len(cases)} case(s).")
         rng = np.random.default_rng(self.random_state)
-        cases = sample(cases, MOST_ROWS, rng)
-        features = Features.found_in(cases.situations)
-        cases = sample(cases, max(256, MOST_CELLS // features.width), rng)
-        features.fit_scales(cases.situations)
+        features, cases = scaled_features(cases, rng)
         model, seen = self._learn(cases, features(cases.situations), features, rng)
-        self._adopt(features, model, cases, seen)
-
-    def _adopt(
-        self, features: Features, model: dict[str, Any], cases: CaseBase, seen: np.ndarray | None
-    ) -> None:
         state = {"features": features.get_state(), "model": model}
         if seen is not None:
             state |= {"ids": _digests(cases), "members": len(seen), "seen": np.packbits(seen, 0)}

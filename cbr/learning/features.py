@@ -167,6 +167,13 @@ class Features:
         standardise(table.array, table.start, *plan, out)
         return out
 
+    def known(self, rows: np.ndarray) -> np.ndarray:
+        """(rows, attributes): where features come from a value. It misses a gap in an attribute
+        that had none, or nothing else, when it was fitted.
+        """
+        flagged = np.array([block.flagged for block in self.blocks])
+        return ~flagged | (rows[:, self.starts + self.widths - 1] <= 0)
+
     def get_state(self) -> dict[str, Any]:
         blocks = [block._asdict() for block in self.blocks]
         return {"blocks": blocks, "centres": self.centres, "scales": self.scales}

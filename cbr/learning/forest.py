@@ -11,7 +11,7 @@ from cbr.learning.features import Features
 from cbr.learning.outcomes import Outcomes
 from cbr.learning.state import parameters, single
 from cbr.learning.training import folds, one_blas_thread
-from cbr.learning.trees import Trees, flattened, grow, legacy_generator
+from cbr.learning.trees import MOST_IN_BAG, Trees, flattened, grow, legacy_generator
 from cbr.progress import track
 
 FOLDS = 4
@@ -22,7 +22,6 @@ LEAF = 1
 TRY = 1.0
 RIDGE = 0.05
 SUB = 0.5
-_MOST_IN_BAG = 4000
 _MOST_IN_AXIS = 48
 
 
@@ -58,7 +57,7 @@ class Forest(Trees):
         from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
 
         outcomes, width = Outcomes(cases), rows.shape[1]
-        size = min(_MOST_IN_BAG, len(rows) - len(rows) // FOLDS)
+        size = min(MOST_IN_BAG, len(rows) - len(rows) // FOLDS)
         learner = (ExtraTreeRegressor if outcomes.numeric else ExtraTreeClassifier)(
             max_features=max(2, round(TRY * np.sqrt(width + AXES))),
             min_samples_split=max(2, round(SPLIT * np.sqrt(size))),
@@ -71,7 +70,7 @@ class Forest(Trees):
             if tree % TREES_PER_BAG == 0:
                 if len(axes) % FOLDS == 0:
                     bags = folds(outcomes.shuffled(rng), FOLDS, least=1)
-                bag = rng.permutation(np.flatnonzero(bags[len(axes) % FOLDS]))[:_MOST_IN_BAG]
+                bag = rng.permutation(np.flatnonzero(bags[len(axes) % FOLDS]))[:MOST_IN_BAG]
                 values = outcomes.values[bag]
                 targets = (
                     values[:, None] if outcomes.numeric else values[:, None] == np.unique(values)

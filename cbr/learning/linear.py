@@ -1,6 +1,6 @@
 """Squared distance after a learnt linear map."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,15 +9,15 @@ from cbr.cases import CaseBase, Table
 from cbr.errors import check_choice, check_count
 from cbr.kernels.distances import SQUARED
 from cbr.kernels.features import multiply
-from cbr.learning.base import Learned
 from cbr.learning.features import Features
 from cbr.learning.losses import LOSSES, Loss, Sloped
+from cbr.learning.network import cross_entropy
 from cbr.learning.outcomes import Outcomes
+from cbr.learning.pairs import FromPairs, Lessons, train
 from cbr.learning.state import parameters, single
-from cbr.learning.training import Parameters, descend, folds, one_blas_thread
+from cbr.learning.training import MEMBERS, Parameters, descend, folds, one_blas_thread
 from cbr.similarity.terms import Term, Terms
 
-MEMBERS = 4
 RATE = 0.02
 ROUNDS = 15
 START = 4.0
@@ -35,17 +35,38 @@ def map_loss(matrix: np.ndarray, rows: np.ndarray, classes: np.ndarray, loss: Lo
     return value, 2 * rows.T @ (slope.sum(axis=1)[:, None] * points - slope @ points)
 
 
-def _first_map(rows: np.ndarray, dimensions: int, rng: np.random.Generator) -> np.ndarray:
-    """As near to the plain distance as the dimensions allow, with a mean of START."""
+def pair_loss(
+    now: Parameters, differences: np.ndarray, alike: np.ndarray
+) -> tuple[float, Callable[[], Parameters]]:
+    """For differences (members, n, features): a pair is alike with logit radius − distance."""
+    mapped = differences @ now["maps"]
+    value, slope = cross_entropy(now["radius"] - np.square(mapped).sum(axis=-1), alike)
+    return value, lambda: {
+        "maps": -2 * differences.mT @ (mapped * slope[..., None]),
+        "radius": slope.sum(axis=-1, keepdims=True),
+    }
+
+
+def _saved(maps: np.ndarray, unit: float) -> dict[str, Any]:
+    return {"map": single(np.hstack(list(maps)) * unit / np.sqrt(len(maps)))}
+
+
+def _first_maps(
+    rows: np.ndarray, dimensions: int, rng: np.random.Generator
+) -> tuple[np.ndarray, float]:
+    """Maps as near to the identity as the dimensions allow, and the unit of the features in which
+    the mean distance is START. Learning in that unit lets one rate suit any number of features.
+    """
     if dimensions >= rows.shape[1]:
         axes = np.eye(rows.shape[1])
     else:
         some = rows[rng.permutation(len(rows))[:_ROWS_FOR_AXES]]
         axes = np.linalg.svd(some, full_matrices=False).Vh[:dimensions].T
-    return axes * np.sqrt(START / 2 / ((rows @ axes).var(axis=0).sum() or 1))
+    unit = np.sqrt(START / 2 / ((rows @ axes).var(axis=0).sum() or 1))
+    return single(np.stack([axes] * MEMBERS)), unit
 
 
-class Linear(Learned):
+class Linear(FromPairs):
     """1 / (1 + the squared distance) after a linear map that is learnt from the outcomes.
 
     The map is four maps side by side, of at most `dimensions` each. Each holds out a quarter of
@@ -69,9 +90,7 @@ class Linear(Learned):
         outcomes, loss = Outcomes(cases), LOSSES[self.loss]
         seen = folds(outcomes.shuffled(rng), MEMBERS)
         taught = [np.flatnonzero(own) for own in seen]
-        first = _first_map(rows, self.dimensions, rng)
-        # The maps are learnt in units of the first one's size, so that one rate suits any width.
-        unit = np.linalg.norm(first, axis=0).max()
+        first, unit = _first_maps(rows, self.dimensions, rng)
         rows = single(rows * unit)
         held = [
             (member, *outcomes.batch(np.flatnonzero(~own), loss.batch, rng))
@@ -89,10 +108,23 @@ class Linear(Learned):
         def held_out_loss(now: Parameters) -> float:
             return sum(map_loss(now["maps"][m], rows[at], own, loss)[0] for m, at, own in held)
 
-        start = {"maps": single(np.stack([first / unit] * MEMBERS))}
+        start = {"maps": first}
         stop = held_out_loss if held else None
         maps = descend(start, gradient, stop, rate=RATE, rounds=ROUNDS, steps=10, decay=DECAY)
-        return {"map": single(np.hstack(list(maps["maps"])) * unit / np.sqrt(MEMBERS))}, seen
+        return _saved(maps["maps"], unit), seen
+
+    @one_blas_thread()
+    def _learn_pairs(
+        self, rows: np.ndarray, features: Features, lessons: Lessons, rng: np.random.Generator
+    ) -> dict[str, Any]:
+        first, unit = _first_maps(rows, self.dimensions, rng)
+        inputs = single(rows * unit)
+
+        def objective(now: Parameters, pairs: np.ndarray, alike: np.ndarray) -> Any:
+            return pair_loss(now, np.subtract(*np.split(inputs[pairs], 2, axis=1)), alike)
+
+        start = {"maps": first, "radius": np.full((MEMBERS, 1), START, np.float32)}
+        return _saved(train(start, objective, lessons, rate=RATE, decay=DECAY)["maps"], unit)
 
     def _load(self, model: Mapping[str, Any], features: Features) -> int:
         self._map = parameters(model, "map", features.width, None)
@@ -105,11 +137,8 @@ class Linear(Learned):
         multiply(rows, self._map, points)
         return points.T
 
-    def keys(self, queries: Table, cases: Table) -> np.ndarray:
-        return self._terms.keys(queries, cases)
-
-    def keys_within(self, points: Table, size: int) -> np.ndarray:
-        return self._terms.keys_within(points, size)
+    def _keys(self, queries: Table, cases: Table, shape: tuple[int, int, int]) -> np.ndarray:
+        return self._terms._fill(queries, cases, shape)
 
     def similarity_of(self, keys: np.ndarray) -> np.ndarray:
         return 1 / (1 - keys)

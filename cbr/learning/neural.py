@@ -1,61 +1,25 @@
 """Similarities that are networks on pairs: the SNN, and a small network for each attribute."""
 
 import abc
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, Self
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from cbr.cases import CaseBase, Table
-from cbr.errors import InputError, check_count
+from cbr.errors import check_count
 from cbr.kernels.twins import twin_keys, twin_points
 from cbr.learning import network
-from cbr.learning.base import MOST_ROWS, Learned, sample
 from cbr.learning.features import Features
 from cbr.learning.outcomes import Outcomes
-from cbr.learning.pairs import Lessons, Pairs, checked_links, from_links, from_outcomes
+from cbr.learning.pairs import FromPairs, Lessons, from_outcomes, train
 from cbr.learning.state import check, parameters, single
-from cbr.learning.training import Parameters, descend, folds, one_blas_thread
-from cbr.resources import spans
+from cbr.learning.training import MEMBERS, Parameters, folds, one_blas_thread
 
-MEMBERS = 4
-BATCH = 128
-STEPS = 25
 RATE = 0.01
 DECAY = 0.3
-ROUNDS = 32
-PATIENCE = 4
-NOISE = 0.2
-
-Objective = Callable[[Parameters, np.ndarray, np.ndarray], tuple[float, Callable[[], Parameters]]]
-
-
-def _batches(pairs: Pairs) -> Iterator[Pairs]:
-    rows, alike = pairs
-    for span in spans(alike.shape[1], BATCH):
-        yield rows[..., span].reshape(len(rows), -1), alike[:, span]
-
-
-def _train(
-    start: Parameters, objective: Objective, lessons: Lessons, *, rounds: int, patience: int
-) -> Parameters:
-    """`objective` takes rows (members, 2n) and how alike (members, n) their pairs are."""
-    stream = (batch for _ in range(rounds) for batch in _batches(lessons.draw(STEPS * BATCH)))
-    held = list(_batches(lessons.held)) if lessons.held else []
-
-    def held_out_loss(now: Parameters) -> float:
-        return sum(objective(now, rows, alike)[0] * alike.size for rows, alike in held)
-
-    return descend(
-        start,
-        lambda now: objective(now, *next(stream))[1](),
-        held_out_loss if held else None,
-        rate=RATE,
-        rounds=rounds,
-        steps=STEPS,
-        patience=patience,
-        decay=DECAY,
-    )
+LRATE = 0.03
+LDECAY = 0.05
 
 
 def _saved(learnt: Parameters) -> dict[str, Any]:
@@ -71,7 +35,7 @@ def _saved(learnt: Parameters) -> dict[str, Any]:
     }
 
 
-class Twins(Learned):
+class Twins(FromPairs):
     """A weighted mean of networks of twin units: see network.py."""
 
     _squashed = False
@@ -86,6 +50,13 @@ class Twins(Learned):
     @abc.abstractmethod
     def _blocks(self, features: Features) -> np.ndarray:
         """(blocks, 2): where the features that each network reads start and stop."""
+
+    def _learn(
+        self, cases: CaseBase, rows: np.ndarray, features: Features, rng: np.random.Generator
+    ) -> tuple[dict[str, Any], np.ndarray]:
+        outcomes = Outcomes(cases)
+        seen = folds(outcomes.shuffled(rng), MEMBERS)
+        return self._learn_pairs(rows, features, from_outcomes(outcomes, seen, rng), rng), seen
 
     def _load(self, model: Mapping[str, Any], features: Features) -> int:
         blocks, last = self._blocks(features), parameters(model, "last", None, None)
@@ -109,20 +80,11 @@ class Twins(Learned):
         twin_points(rows, *self._layers, points)
         return points
 
-    def _keys(
-        self, queries: Table, cases: Table, shape: tuple[int, int, int], head: tuple[Any, ...]
-    ) -> np.ndarray:
+    def _keys(self, queries: Table, cases: Table, shape: tuple[int, int, int]) -> np.ndarray:
         out = np.empty(shape)
-        twin_keys(
-            queries.array, queries.start, cases.array, cases.start, *head, self._squashed, out
-        )
+        sides = (queries.array, queries.start, cases.array, cases.start)
+        twin_keys(*sides, *self._head, self._squashed, out)
         return out
-
-    def keys(self, queries: Table, cases: Table) -> np.ndarray:
-        return self._keys(queries, cases, (1, len(queries), len(cases)), self._head)[0]
-
-    def keys_within(self, points: Table, size: int) -> np.ndarray:
-        return self._keys(points, points, (len(points) // size, size, size), self._head)
 
 
 class SNN(Twins):
@@ -136,40 +98,9 @@ class SNN(Twins):
     def __init__(self, *, hidden: int = 32, twins: int = 8, random_state: int | None = 0) -> None:
         super().__init__(hidden, twins, random_state)
 
-    def fit_pairs(self, table: Any, must_link: Any, cannot_link: Any) -> Self:
-        """Learn from pairs of row positions that are alike, and pairs that are not."""
-        cases = table if isinstance(table, CaseBase) else CaseBase.from_table(table)
-        must_link = checked_links("must_link", must_link, len(cases))
-        cannot_link = checked_links("cannot_link", cannot_link, len(cases))
-        if not (len(must_link) and len(cannot_link)):
-            raise InputError("An SNN needs at least one must-link and one cannot-link pair.")
-        rng = np.random.default_rng(self.random_state)
-        typical = sample(cases, MOST_ROWS, rng).situations
-        features = Features.found_in(typical)
-        features.fit_scales(typical)
-        linked, links = np.unique(np.concatenate([must_link, cannot_link]), return_inverse=True)
-        lessons = from_links(*np.split(links.reshape(-1, 2), [len(must_link)]), MEMBERS, rng)
-        rows = features(cases.situations.take(linked))
-        self._adopt(
-            features, self._taught(rows, lessons, rng, 2 * ROUNDS, 3 * PATIENCE), cases, None
-        )
-        return self.prepare(cases)
-
-    def _learn(
-        self, cases: CaseBase, rows: np.ndarray, features: Features, rng: np.random.Generator
-    ) -> tuple[dict[str, Any], np.ndarray]:
-        outcomes = Outcomes(cases)
-        seen = folds(outcomes.shuffled(rng), MEMBERS)
-        return self._taught(rows, from_outcomes(outcomes, seen, rng), rng, ROUNDS, PATIENCE), seen
-
     @one_blas_thread()
-    def _taught(
-        self,
-        rows: np.ndarray,
-        lessons: Lessons,
-        rng: np.random.Generator,
-        rounds: int,
-        patience: int,
+    def _learn_pairs(
+        self, rows: np.ndarray, features: Features, lessons: Lessons, rng: np.random.Generator
     ) -> dict[str, Any]:
         spread = np.sqrt([rows.var(axis=0).sum() or 1])
         shape = (rows.shape[1], self.hidden, self.twins)
@@ -178,7 +109,7 @@ class SNN(Twins):
         def objective(now: Parameters, pairs: np.ndarray, alike: np.ndarray) -> Any:
             return network.whole_loss(now, inputs.take(pairs, 0).mT[:, None], alike)
 
-        learnt = _train(start, objective, lessons, rounds=rounds, patience=patience)
+        learnt = train(start, objective, lessons, rate=RATE, decay=DECAY)
         return _saved(learnt) | {"shares": np.ones(MEMBERS, np.float32)}
 
     def _blocks(self, features: Features) -> np.ndarray:
@@ -186,3 +117,75 @@ class SNN(Twins):
 
     def similarity_of(self, keys: np.ndarray) -> np.ndarray:
         return network.logistic(keys)
+
+
+class NeuralLocal(Twins):
+    """A weighted mean of local similarities, each a small network on one attribute.
+
+    The networks and the weights are learnt together. An attribute with a gap on either side is
+    skipped, and a match has its `parts`.
+    """
+
+    _squashed = True
+
+    def __init__(self, *, hidden: int = 4, twins: int = 2, random_state: int | None = 0) -> None:
+        super().__init__(hidden, twins, random_state)
+
+    @one_blas_thread()
+    def _learn_pairs(
+        self, rows: np.ndarray, features: Features, lessons: Lessons, rng: np.random.Generator
+    ) -> dict[str, Any]:
+        blocks, width = len(features.blocks), features.widths.max()
+        # Narrow blocks are padded with a feature that is always 0.
+        places = np.arange(width)
+        places = np.where(places < features.widths[:, None], features.starts[:, None] + places, -1)
+        inputs, known = single(np.pad(rows, ((0, 0), (0, 1)))), features.known(rows)
+        spreads = np.sqrt(inputs.var(axis=0)[places].sum(axis=1)).clip(0.5)
+        start = network.first_parameters(MEMBERS, spreads, (width, self.hidden, self.twins), rng)
+        start["last_bias"] /= 2
+        start["logs"] = np.zeros((MEMBERS, blocks, 1), np.float32)
+        start["gain"] = np.full((MEMBERS, 1, 1), np.log(4 * np.sqrt(blocks)), np.float32)
+        start["offset"] = np.zeros((MEMBERS, 1, 1), np.float32)
+
+        def objective(now: Parameters, pairs: np.ndarray, alike: np.ndarray) -> Any:
+            first, second = np.split(known[pairs].mT, 2, axis=-1)
+            padded = inputs.take(pairs, 0).mT[:, places]
+            return network.local_loss(now, padded, alike, first & second)
+
+        learnt = train(start, objective, lessons, rate=LRATE, decay=LDECAY)
+        shares = np.exp(learnt["logs"])
+        return _saved(learnt) | {"shares": (shares / shares.sum(axis=1, keepdims=True)).ravel()}
+
+    def _blocks(self, features: Features) -> np.ndarray:
+        return np.stack([features.starts, features.starts + features.widths], axis=1)
+
+    def encode(self, table: Table) -> Table:
+        points = super().encode(table)
+        if not table.gaps:
+            return points
+        gaps = np.isnan(table.data[self._features.columns])
+        np.copyto(self._by_attribute(points.array), np.nan, where=gaps[:, None])
+        return Table(points.array)
+
+    def _by_attribute(self, points: np.ndarray) -> np.ndarray:
+        """A view (members, attributes, 2 twins, rows)."""
+        (networks, twins), blocks = self._head[0].shape, len(self._features.blocks)
+        return points.reshape(networks // blocks, blocks, 2 * twins, points.shape[1])
+
+    def similarity_of(self, keys: np.ndarray) -> np.ndarray:
+        return np.maximum((1 + keys) / 2, 0.0)
+
+    def parts(self, query: Table, cases: Table) -> tuple[list[dict[str, float]], list[float]]:
+        asked, points = self.encode(query), self.encode(cases)
+        shares = self._head[2].reshape(-1, len(self._features.blocks)).sum(axis=0)
+        parts: list[dict[str, float]] = [{} for _ in range(len(cases))]
+        coverage = np.zeros(len(cases))
+        for block in np.argsort(self._features.columns):
+            alone = np.full_like(asked.array, np.nan)
+            self._by_attribute(alone)[:, block] = self._by_attribute(asked.array)[:, block]
+            (keys,) = self.keys(Table(alone), points)
+            coverage += (keys >= -1) * (shares[block] / shares.sum())
+            for own, key in zip(parts, keys.tolist(), strict=True):
+                if key >= -1:
+                    own[self._features.blocks[block].name] = (1 + key) / 2
+        return parts, coverage.clip(max=1).tolist()

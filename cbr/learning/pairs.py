@@ -1,17 +1,30 @@
-"""Labelled pairs for a network: drawn from outcomes, or given as must-link and cannot-link."""
+"""Labelled pairs, drawn from outcomes, or given as must-link and cannot-link; and training on them."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+import abc
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from cbr.cases import CaseBase
 from cbr.errors import InputError, shown
+from cbr.learning.base import Learned, scaled_features
+from cbr.learning.features import Features
 from cbr.learning.outcomes import Outcomes
-from cbr.learning.training import folds
+from cbr.learning.training import MEMBERS, Parameters, descend, folds
+from cbr.resources import spans
 
 # Rows (members, 2, n), and how alike each pair is (members, n).
 Pairs = tuple[np.ndarray, np.ndarray]
 
+# From parameters, rows (members, 2n) with the n first sides first, and how alike the pairs are:
+# the loss, and a function that gives its gradient.
+Objective = Callable[[Parameters, np.ndarray, np.ndarray], tuple[float, Callable[[], Parameters]]]
+
+BATCH = 128
+STEPS = 25
+ROUNDS = 32
+PATIENCE = 4
 _HELD_PAIRS = 1024
 
 
@@ -20,6 +33,8 @@ class Lessons(NamedTuple):
 
     draw: Callable[[int], Pairs]
     held: Pairs | None
+    rounds: int
+    patience: int
 
 
 def _stacked(each: list[Pairs]) -> Pairs:
@@ -30,22 +45,21 @@ def from_outcomes(outcomes: Outcomes, seen: np.ndarray, rng: np.random.Generator
     def draw(count: int, among: np.ndarray = seen) -> Pairs:
         return _stacked([outcomes.pairs(np.flatnonzero(own), count, rng) for own in among])
 
-    return Lessons(draw, None if seen.all() else draw(_HELD_PAIRS, ~seen))
+    return Lessons(draw, None if seen.all() else draw(_HELD_PAIRS, ~seen), ROUNDS, PATIENCE)
 
 
-def from_links(
-    must_link: np.ndarray, cannot_link: np.ndarray, members: int, rng: np.random.Generator
-) -> Lessons:
+def from_links(must_link: np.ndarray, cannot_link: np.ndarray, rng: np.random.Generator) -> Lessons:
     links = np.concatenate([must_link, cannot_link]).T
     alike = np.arange(links.shape[1]) < len(must_link)
-    seen = folds(np.lexsort((rng.random(len(alike)), alike)), members)
+    seen = folds(np.lexsort((rng.random(len(alike)), alike)), MEMBERS)
 
     def draw(count: int, among: np.ndarray = seen) -> Pairs:
         picks = [np.resize(rng.permutation(np.flatnonzero(own)), count) for own in among]
         return _stacked([(links[:, picked], alike[picked]) for picked in picks])
 
-    held = min(_HELD_PAIRS, len(alike) // members)
-    return Lessons(draw, None if seen.all() else draw(held, ~seen))
+    held = min(_HELD_PAIRS, len(alike) // MEMBERS)
+    # A few pairs make a noisy held-out loss, so it gets longer to improve.
+    return Lessons(draw, None if seen.all() else draw(held, ~seen), 2 * ROUNDS, 3 * PATIENCE)
 
 
 def checked_links(name: str, links: Any, rows: int) -> np.ndarray:
@@ -63,3 +77,59 @@ def checked_links(name: str, links: Any, rows: int) -> np.ndarray:
         pair = tuple(array[outside.argmax()].tolist())
         raise InputError(f"{name} has the pair {pair}, but the rows are 0 to {rows - 1}.")
     return array.astype(np.int64)
+
+
+def _batches(pairs: Pairs) -> Iterator[Pairs]:
+    rows, alike = pairs
+    for span in spans(alike.shape[1], BATCH):
+        yield rows[..., span].reshape(len(rows), -1), alike[:, span]
+
+
+def train(
+    start: Parameters, objective: Objective, lessons: Lessons, *, rate: float, decay: float
+) -> Parameters:
+    rounds = (lessons.draw(STEPS * BATCH) for _ in range(lessons.rounds))
+    stream = (batch for pairs in rounds for batch in _batches(pairs))
+    held = list(_batches(lessons.held)) if lessons.held else []
+
+    def held_out_loss(now: Parameters) -> float:
+        return sum(objective(now, rows, alike)[0] * alike.size for rows, alike in held)
+
+    return descend(
+        start,
+        lambda now: objective(now, *next(stream))[1](),
+        held_out_loss if held else None,
+        rate=rate,
+        rounds=lessons.rounds,
+        steps=STEPS,
+        patience=lessons.patience,
+        decay=decay,
+    )
+
+
+class FromPairs(Learned):
+    """A measure that can learn from labelled pairs alone."""
+
+    @abc.abstractmethod
+    def _learn_pairs(
+        self, rows: np.ndarray, features: Features, lessons: Lessons, rng: np.random.Generator
+    ) -> dict[str, Any]:
+        """The model as it is saved."""
+
+    def fit_pairs(self, table: Any, must_link: Any, cannot_link: Any) -> Self:
+        """Learn from pairs of row positions that are alike, and pairs that are not."""
+        cases = table if isinstance(table, CaseBase) else CaseBase.from_table(table)
+        must_link = checked_links("must_link", must_link, len(cases))
+        cannot_link = checked_links("cannot_link", cannot_link, len(cases))
+        if not (len(must_link) and len(cannot_link)):
+            raise InputError(
+                f"{type(self).__name__} needs at least one must-link and one cannot-link pair."
+            )
+        rng = np.random.default_rng(self.random_state)
+        features, _ = scaled_features(cases, rng)
+        linked, links = np.unique(np.concatenate([must_link, cannot_link]), return_inverse=True)
+        must_link, cannot_link = np.split(links.reshape(-1, 2), [len(must_link)])
+        lessons = from_links(must_link, cannot_link, rng)
+        model = self._learn_pairs(features(cases.situations.take(linked)), features, lessons, rng)
+        self.set_state({"features": features.get_state(), "model": model})
+        return self.prepare(cases)

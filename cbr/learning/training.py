@@ -12,6 +12,8 @@ from cbr.resources import Lock
 
 Parameters = dict[str, np.ndarray]
 
+# A map or a network is this many side by side, and each holds out its own share of the examples.
+MEMBERS = 4
 _FORGET_MEAN, _FORGET_SQUARE, _FORGET_AVERAGE = 0.1, 0.01, 0.1
 
 

@@ -14,10 +14,14 @@ from cbr.learning.features import Features
 from cbr.learning.state import check, single, stored
 from cbr.similarity.terms import Term, Terms
 
+Tree = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+MOST_IN_BAG = 4000
+
 
 def grow(
     learner: Any, rows: np.ndarray, targets: np.ndarray, columns: np.ndarray | None = None
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+) -> Tree:
     """Fit a tree to float32 rows. Returns each node's feature (from `columns`, or −1 for a leaf),
     threshold and right child. It is grown depth first, so the left child is the next node.
     """
@@ -34,7 +38,7 @@ def legacy_generator(rng: np.random.Generator) -> np.random.RandomState:
     return np.random.RandomState(rng.integers(2**32))
 
 
-def flattened(trees: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> dict[str, Any]:
+def flattened(trees: Iterable[Tree]) -> dict[str, Any]:
     """Trees from `grow`, as they are saved. Only inner nodes have a threshold and a right child."""
     own_features, own_thresholds, own_rights = zip(*trees, strict=True)
     features, sizes = np.concatenate(own_features), [len(each) for each in own_features]
@@ -94,11 +98,8 @@ class Trees(Learned):
     def _points(self, rows: np.ndarray) -> np.ndarray:
         return self._nodes.leaves(rows)
 
-    def keys(self, queries: Table, cases: Table) -> np.ndarray:
-        return self._terms.keys(queries, cases)
-
-    def keys_within(self, points: Table, size: int) -> np.ndarray:
-        return self._terms.keys_within(points, size)
+    def _keys(self, queries: Table, cases: Table, shape: tuple[int, int, int]) -> np.ndarray:
+        return self._terms._fill(queries, cases, shape)
 
     def similarity_of(self, keys: np.ndarray) -> np.ndarray:
         return np.maximum(1 + keys, 0.0)
