@@ -1,0 +1,147 @@
+"""`save`, `load` and `connect`."""
+
+import os
+import secrets
+import shutil
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cbr.cycle.engine import Engine
+from cbr.cycle.journal import MemoryJournal
+from cbr.cycle.state import Change, State
+from cbr.errors import InputError, StorageError, shown
+from cbr.storage import snapshot
+from cbr.storage.database import Database, patiently
+from cbr.storage.failures import Foreign, encoding, explaining
+from cbr.storage.live import FileJournal
+from cbr.storage.records import START, Record
+
+PathLike = str | os.PathLike[str]
+
+
+def save(engine: Engine, path: PathLike, *, archive: bool = True) -> None:
+    """Write an engine to a model file, whole or not at all.
+
+    An older model at `path` is replaced, and engines connected to it see the new one. Any other
+    file is refused. With `archive=False`, removed cases are left out, as if purged.
+    """
+    check_engine(engine)
+    target, name = _located(path)
+    if _lives_in(engine, target):
+        # The file is up to date, and to write a copy over it could undo another's commit.
+        with engine.transaction():
+            if not archive:
+                engine._apply(_without_archive(engine._state))
+        return
+    state = engine._state
+    if not archive and state.marks.any():
+        state = state.after(_without_archive(state))
+    with encoding(name):
+        records = snapshot.to_records(state)
+    with explaining(name, "write"):
+        if _occupied(target) or not _create(target, name, records):
+            _overwrite(target, name, records)
+
+
+def load(path: PathLike) -> Engine:
+    """A copy in memory of the engine in a model file. Changes to it do not reach the file."""
+    with closing(Database(*_located(path))) as database:
+        return Engine._on(MemoryJournal(FileJournal(database).version.state))
+
+
+def connect(path: PathLike) -> Engine:
+    """A live engine on a model file, which threads and processes may share.
+
+    Each change is on the disk when it returns, and each call sees what others have committed.
+    Close it with `close()`, or use it in a `with` block.
+    """
+    database = Database(*_located(path))
+    try:
+        return Engine._on(FileJournal(database))
+    except BaseException:
+        database.close()
+        raise
+
+
+def check_engine(engine: Any) -> None:
+    if not isinstance(engine, Engine):
+        hint = " Give its `engine_`." if hasattr(engine, "engine_") else ""
+        raise InputError(f"Expected an Engine, not a {type(engine).__name__}.{hint}")
+
+
+def _located(path: PathLike) -> tuple[Path, str]:
+    """The file itself, whatever the working folder becomes, and its name for messages."""
+    try:
+        name = os.fsdecode(path)
+        if name:
+            return Path(os.path.realpath(os.path.expanduser(name))), name
+    except (OSError, TypeError, ValueError):
+        pass
+    raise StorageError(f"Expected the path of a model file, not {shown(path)}.")
+
+
+def _lives_in(engine: Engine, target: Path) -> bool:
+    journal = engine._transactions.journal
+    with suppress(OSError):
+        return isinstance(journal, FileJournal) and journal.database.path.samefile(target)
+    return False
+
+
+def _without_archive(state: State) -> Change:
+    return Change("purge", state.everything.id_list.take(np.flatnonzero(state.marks).tolist()))
+
+
+def _overwrite(target: Path, name: str, records: list[Record]) -> None:
+    with closing(Database(target, name)) as database:
+        try:
+            patiently(database.reserve)
+        except Foreign as error:
+            raise StorageError(f"{error} It is not overwritten: choose another name.") from None
+        database.commit(records, START)
+
+
+def _create(target: Path, name: str, records: list[Record]) -> bool:
+    """Write a file beside `target` and move it there. False if another file got there first."""
+    temporary = target.with_name(f".cbr-{secrets.token_hex(8)}.tmp")
+    try:
+        temporary.touch(exist_ok=False)
+        if target.exists():
+            shutil.copymode(target, temporary)
+        with closing(Database(temporary, name)) as database:
+            database.create(records)
+        if not _move(temporary, target):
+            return False
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
+    with suppress(OSError):  # not every system can flush a folder
+        folder = os.open(target.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+    return True
+
+
+def _move(source: Path, target: Path) -> bool:
+    if _occupied(target):
+        return False
+    # SQLite would apply the journal of a deleted file to the new one.
+    for suffix in ("-journal", "-wal"):
+        with suppress(OSError):
+            os.unlink(f"{target}{suffix}")
+    try:
+        os.link(source, target)  # unlike a rename, this never replaces a file
+    except OSError:
+        if _occupied(target):
+            return False
+        source.replace(target)
+    return True
+
+
+def _occupied(target: Path) -> bool:
+    """An empty file, such as `tempfile` makes, does not count."""
+    return target.exists() and not (target.is_file() and target.stat().st_size == 0)

@@ -1,0 +1,102 @@
+"""An engine's state, kept level with a model file."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from cbr.cycle.state import Change, State
+from cbr.errors import warn
+from cbr.storage import changes as log
+from cbr.storage import snapshot
+from cbr.storage.database import Database, News, patiently
+from cbr.storage.failures import Busy, decoding, encoding
+from cbr.storage.records import START, Link, from_rows
+
+# Seconds that a query waits for another's commit, before it makes do with what it has read.
+QUERY_PATIENCE = 2.0
+# Changes pile up after the snapshot to this replay cost, plus a share of the snapshot's own size.
+# A new snapshot then costs O(1) for each of them, and opening stays quick.
+BACKLOG = 1000
+
+
+class Version(NamedTuple):
+    """The state at a link of the file, and the cost of replaying the changes that lead to it."""
+
+    state: State
+    link: Link
+    backlog: int
+
+
+def caught_up(known: Version | None, news: News, name: str) -> Version:
+    with decoding(name):
+        records = from_rows(news.rows, news.start, news.head)
+        news.rows.clear()
+        if known is None or news.start == START:
+            (state, pending), backlog = snapshot.from_records(records), 0
+        else:
+            state, pending, backlog = known.state, records, known.backlog
+        for record in pending:
+            change = log.from_record(record, state.everything)
+            state = state.after(change)
+            backlog += log.replay_cost(change, len(state.everything))
+    return Version(state, news.head, backlog)
+
+
+class FileJournal:
+    """The `Journal` of a live engine."""
+
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self._stalled = False
+        news = patiently(database.news)
+        assert news is not None
+        self.version = caught_up(None, news, database.name)
+
+    def _refreshed(self) -> State:
+        database = self.database
+        with database.lock:
+            if not database.sole_writer and (news := database.news(self.version.link)):
+                self.version = caught_up(self.version, news, database.name)
+            self._stalled = False
+            return self.version.state
+
+    def current(self) -> State:
+        if self.database.sole_writer:
+            return self.version.state
+        try:
+            return patiently(self._refreshed, 0 if self._stalled else QUERY_PATIENCE)
+        except Busy as error:
+            if not self._stalled:
+                self._stalled = True
+                warn(f"{error} Until it is free, answers come from the cases as last read.")
+            return self.version.state
+
+    def _reserve(self) -> State:
+        with self.database.lock:
+            self.database.reserve()
+            state = self._refreshed()
+            self.database.sole_writer = True
+            return state
+
+    @contextmanager
+    def writing(self) -> Iterator[State]:
+        try:
+            yield patiently(self._reserve)
+        finally:
+            self.database.release()
+
+    def commit(self, changes: Sequence[Change], state: State) -> None:
+        size, link = len(state.everything), self.version.link
+        backlog = self.version.backlog + sum(log.replay_cost(each, size) for each in changes)
+        with encoding(self.database.name):
+            if all(map(log.can_log, changes)) and (
+                backlog <= BACKLOG + (size + len(state.history)) // 50
+            ):
+                records = [log.to_record(change) for change in changes]
+            else:
+                records, link, backlog = snapshot.to_records(state), START, 0
+        with self.database.lock:
+            self.version = Version(state, self.database.commit(records, link), backlog)
+
+    def close(self) -> None:
+        self.database.close()
