@@ -61,7 +61,7 @@ def many_queries(cases: CaseBase, table: Any) -> list[tuple[np.ndarray, Queries]
             f"nothing to compare. The attributes are {shown(list(cases.schema.names))}."
         )
     names = frozenset(cases.schema.names)
-    if coded.gaps and isinstance(table, list | tuple) and isinstance(table[0], Mapping):
+    if coded.gaps and type(table) in (list, tuple) and isinstance(table[0], Mapping):
         groups: dict[frozenset[str], list[int]] = {}
         for position, row in enumerate(table):
             groups.setdefault(names.difference(map(str, row)), []).append(position)

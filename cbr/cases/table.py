@@ -51,6 +51,11 @@ class Table:
     def __len__(self) -> int:
         return self.stop - self.start
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Only the rows in view."""
+        coding = (self.attributes, self.vocabularies, self.novel)
+        return Table, (np.ascontiguousarray(self.data), *coding, self.gaps)
+
     @property
     def data(self) -> np.ndarray:
         """(columns, rows). Do not write to it."""

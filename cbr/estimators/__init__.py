@@ -1,0 +1,6 @@
+"""Adapters for scikit-learn."""
+
+from cbr.estimators.clustering import SimilarityClustering
+from cbr.estimators.supervised import CaseBasedClassifier, CaseBasedRegressor
+
+__all__ = ["CaseBasedClassifier", "CaseBasedRegressor", "SimilarityClustering"]

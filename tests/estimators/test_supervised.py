@@ -1,0 +1,63 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import cbr
+
+
+@parametrize_with_checks([cbr.CaseBasedClassifier(), cbr.CaseBasedRegressor()])
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.fixture
+def mixed():
+    random = np.random.default_rng(0)
+    size, wood = random.random(150), random.choice(["ash", "oak"], 150)
+    frame = pd.DataFrame({"size": size, "wood": wood, "dry": random.random(150) < 0.5})
+    frame.loc[::11, "size"] = np.nan
+    frame.loc[::13, "wood"] = None
+    frame.index += 1000
+    return frame, size + (wood == "oak")
+
+
+def test_mixed_frames_with_gaps_go_through_a_pipeline_and_a_grid_search(mixed):
+    frame, value = mixed
+    pipeline = make_pipeline(FunctionTransformer(), cbr.CaseBasedClassifier())
+    grid = {"casebasedclassifier__max_cases": [None, 0.2], "casebasedclassifier__k": [3, "auto"]}
+    search = GridSearchCV(pipeline, grid, cv=3, error_score="raise")
+    assert search.fit(frame, np.where(value > 1, "hard", "soft")).best_score_ > 0.85
+    search = GridSearchCV(cbr.CaseBasedRegressor(), {"adapt": [None, "differences"]}, cv=3)
+    assert search.fit(frame, value).cv_results_["mean_test_score"].min() > 0.6
+
+
+def test_polars_and_lists_give_the_answers_of_pandas(mixed):
+    frame, value = mixed
+    wanted = cbr.CaseBasedRegressor().fit(frame, value).predict(frame)
+    for table in (pl.from_pandas(frame), frame.to_numpy().tolist(), frame.to_dict("records")):
+        assert cbr.CaseBasedRegressor().fit(table, value).predict(table) == pytest.approx(wanted)
+
+
+def test_each_estimator_forces_its_kind_of_outcome():
+    X, y = np.arange(24.0)[:, None], np.arange(24) // 2
+    assert len(cbr.CaseBasedClassifier().fit(X, y).classes_) == 12
+    assert cbr.CaseBasedRegressor().fit(X, y % 2).engine_.cases.kinds["outcome"] == "number"
+
+
+def test_the_classifier_follows_what_its_engine_retains():
+    model = cbr.CaseBasedClassifier(k=1).fit([[0], [1], [5], [6]], ["a", "a", "b", "b"])
+    model.engine_.retain({"x0": 20}, "another")
+    assert model.predict([[19]]).tolist() == ["another"]
+    assert model.classes_[model.predict_proba([[19]]).argmax()] == "another"
+
+
+def test_bad_input_is_a_cbr_error():
+    with pytest.raises(cbr.CBRError, match="'x0', row 1"):
+        cbr.CaseBasedRegressor().fit([[0.0], [np.inf]], [1, 2])
+    with pytest.raises(cbr.CBRError, match="2 rows"):
+        cbr.CaseBasedRegressor().fit([[0], [1]], [1, 2, 3])
