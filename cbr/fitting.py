@@ -10,47 +10,167 @@ from cbr.cases import CaseBase
 from cbr.cycle import Engine
 from cbr.cycle.engine import check_cases
 from cbr.cycle.journal import MemoryJournal
-from cbr.cycle.state import Change, State
-from cbr.cycle.tuning import tune_alone
-from cbr.maintenance import select
-from cbr.maintenance.problem import count_of
+from cbr.cycle.state import State
+from cbr.cycle.tuning import References, held_out
+from cbr.maintenance.problem import Options, Problem
+from cbr.maintenance.selecting import resolved_method, shrunk
 from cbr.progress import track
 from cbr.similarity.base import Similarity
 from cbr.similarity.custom import as_similarity
+
+# The simpler first.
+SIMILARITIES = ("gower", "weights", "linear", "forest")
+ENERGIES = ("kernel", "coat")
+FOLDS = 3
+# A loss within this many standard errors of the least is a near tie.
+NEAR_TIE = 0.25
+_FEWEST_VALIDATED = 24
+_MOST_VALIDATED = 3000
+_MOST_KEPT_INSIDE = 200
 
 
 def _is_auto(choice: Any) -> bool:
     return isinstance(choice, str) and choice == "auto"
 
 
-def _measure(similarity: Any, random_state: int) -> Similarity:
-    """A measure that is asked for by name takes the fit's seed."""
-    measure = as_similarity(similarity)
-    if isinstance(similarity, str) and "random_state" in measure.get_args():
-        return registry.create("similarity", similarity, random_state=random_state)
-    return measure
+@attrs.frozen(kw_only=True)
+class _Recipe:
+    """The arguments of `fit` that no validation chooses."""
+
+    k: int | str | None
+    method: Any
+    seed: int
+    options: dict[str, Any]
+
+    def measure(self, similarity: Any) -> Similarity:
+        """A measure that is asked for by name takes the fit's seed."""
+        measure = as_similarity(similarity)
+        if isinstance(similarity, str) and "random_state" in measure.get_args():
+            return registry.create("similarity", similarity, random_state=self.seed)
+        return measure
+
+    def state(self, cases: CaseBase, measure: Similarity, reuse: Any, size: int | None) -> State:
+        # Selection chooses k for the cases that it keeps, so the whole base needs no search.
+        later = size is not None and _is_auto(self.k)
+        settings = {"k": 25 if later else self.k, "random_state": self.seed, **self.options}
+        state = Engine(cases, measure, reuse=reuse, **settings)._state
+        if size is None:
+            return state
+        state = attrs.evolve(state, model=attrs.evolve(state.model, choose_k=later))
+        return shrunk(state, self.method, Options(random_state=self.seed), size, self.k)
+
+
+class _Trial(NamedTuple):
+    """One entry of `errors` and of `losses` for each validated case."""
+
+    similarity: Any
+    reuse: Any
+    errors: np.ndarray
+    losses: np.ndarray
+
+
+class _Validation:
+    """The whole fit, selection included, repeated on inner folds."""
+
+    def __init__(self, cases: CaseBase, recipe: _Recipe, size: int | None) -> None:
+        if len(cases) > _MOST_VALIDATED:
+            folds = -(-len(cases) // _MOST_VALIDATED)
+            cases = evaluation.split(cases, folds=folds, random_state=recipe.seed)[0][1]
+        self.recipe = recipe
+        self.size = size and min(-(-size * (FOLDS - 1) // FOLDS), _MOST_KEPT_INSIDE)
+        self.folds = []
+        if len(cases) >= _FEWEST_VALIDATED:
+            folds_ = evaluation.split(cases, folds=FOLDS, random_state=recipe.seed)
+            self.folds = [fold for fold in folds_ if np.ptp(fold[0].outcomes) > 0]
+        self._measures: dict[tuple[int, int], Similarity] = {}
+
+    def trial(self, similarity: Any, reuse: Any) -> _Trial:
+        found = []
+        for fold, (train, test) in enumerate(self.folds):
+            key = (fold, id(similarity))
+            if key not in self._measures:
+                self._measures[key] = self.recipe.measure(similarity).prepare(train)
+            state = self.recipe.state(train, self._measures[key], reuse, self.size)
+            references = References.apart(state.index, test)
+            found.append(
+                held_out(state.model.reuse, state.model.calibration(), state.index, references)
+            )
+        return _Trial(similarity, reuse, *np.hstack(found))
+
+
+def _simplest_of_best(trials: list[_Trial]) -> _Trial:
+    best = min(trials, key=lambda trial: trial.losses.mean())
+    for trial in trials:
+        excess = trial.losses - best.losses
+        if excess.mean() <= NEAR_TIE * excess.std() / np.sqrt(len(excess)):
+            return trial
+    return best
+
+
+def _chosen(
+    cases: CaseBase, recipe: _Recipe, size: int | None, similarities: Any, energies: Any
+) -> tuple[Any, Any, list[dict[str, Any]]]:
+    """The similarity under the first energy, and then the energy under that similarity."""
+    validation = _Validation(cases, recipe, size)
+    if not validation.folds:
+        return similarities[0], energies[0], []
+    trials = [validation.trial(each, energies[0]) for each in track(similarities, "Comparing")]
+    first = _simplest_of_best(trials)
+    others = [validation.trial(first.similarity, each) for each in energies[1:]]
+    best = _simplest_of_best([first, *others])
+
+    def name(choice: Any) -> str:
+        return choice if isinstance(choice, str) else registry.name_of(choice)
+
+    return (
+        best.similarity,
+        best.reuse,
+        [
+            {
+                "similarity": name(trial.similarity),
+                "reuse": name(trial.reuse),
+                "score": float(abs(cases.schema.has_classes - trial.errors.mean())),
+                "loss": float(trial.losses.mean()),
+                "chosen": trial is best,
+            }
+            for trial in trials + others
+        ],
+    )
 
 
 def fit(
-    cases,
+    cases: CaseBase,
+    similarity: Any = "gower",
     *,
-    similarity="gower",
-    reuse="coat",
-    k="auto",
-    max_cases=None,
-    method="energy",
-    random_state=0,
-    **options,
-):
+    reuse: Any = "coat",
+    k: int | str | None = "auto",
+    max_cases: float | None = None,
+    method: Any = "energy",
+    random_state: int = 0,
+    **options: Any,
+) -> Engine:
+    """An engine fitted to the cases.
+
+    Args:
+        similarity, reuse: a registered name, an object, or "auto". `engine.trials` then shows what
+            was tried.
+        k: how many cases an answer rests on; None for all, or "auto" for the best left-out score.
+        max_cases: a count or a fraction to keep, chosen by `method`. The rest are archived.
+        options: the other arguments of `Engine`, such as `adapt` and `retain`.
+    """
     check_cases(cases)
-    engine = Engine(
-        cases,
-        _measure(similarity, random_state),
-        reuse="kernel" if reuse == "auto" else reuse,
-        k=k if max_cases is None else 25,
-        random_state=random_state,
-        **options,
-    )
+    recipe = _Recipe(k=k, method=resolved_method(method), seed=random_state, options=options)
+    size = None
     if max_cases is not None:
-        select(engine, max_cases, method=method, random_state=random_state).apply(engine)
-    return engine
+        plain = Engine(cases)._state
+        size = Problem(plain.index, plain.model.reuse, Options(), max_cases).size
+    trials: list[dict[str, Any]] = []
+    if _is_auto(similarity) or _is_auto(reuse):
+        similarities = SIMILARITIES if _is_auto(similarity) else [similarity]
+        energies = ENERGIES if _is_auto(reuse) else [reuse]
+        if _is_auto(reuse) and options.get("outcome_similarity") is not None:
+            energies = ["coat"]
+        similarity, reuse, trials = _chosen(cases, recipe, size, similarities, energies)
+    state = recipe.state(cases, recipe.measure(similarity), reuse, size)
+    model = attrs.evolve(state.model, trials=tuple(trials))
+    return Engine._on(MemoryJournal(attrs.evolve(state, model=model)))

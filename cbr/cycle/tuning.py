@@ -164,11 +164,31 @@ def _tune_classes(trial: _Trial, truth: np.ndarray) -> tuple[Calibration, float,
     temperature = _least(trial.temperatures(energies), lambda t: log_loss(energies, t)[0])
     _, smoothing = log_loss(energies, temperature)
     shares = boltzmann(energies, temperature) * (1 - smoothing) + smoothing / energies.shape[1]
-    brier = (shares**2).sum(axis=1) - 2 * shares[rows, truth] * (truth >= 0) + 1
-    errors = (np.concatenate([each.winners for each in answers]) != truth).astype(float)
-    # The error rate alone is too noisy to choose by. The Brier score steadies it.
-    loss = round(float(errors.mean() + brier.mean()), 12)
-    return Calibration(bandwidth, temperature, smoothing), loss, errors
+    errors, losses = _class_losses(np.concatenate([x.winners for x in answers]), shares, truth)
+    return Calibration(bandwidth, temperature, smoothing), round(float(losses.mean()), 12), errors
+
+
+def _class_losses(winners: np.ndarray, shares: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """(2, references): the errors, and the losses that settings are compared by.
+
+    The error rate alone is too noisy to choose by, so a loss adds the Brier score.
+    """
+    brier = (shares**2).sum(axis=1) - 2 * shares[np.arange(len(truth)), truth] * (truth >= 0) + 1
+    return np.array([winners != truth, (winners != truth) + brier])
+
+
+def held_out(
+    reuse: Reuse, calibration: Calibration, index: CaseIndex, references: References
+) -> np.ndarray:
+    """(2, references): the errors and the losses on references that are not in the base."""
+
+    def work(near: Neighbourhoods, rows: slice) -> np.ndarray:
+        answers, truth = Answers(reuse.energy, near, lambda: calibration), references.truth[rows]
+        if near.has_classes:
+            return _class_losses(answers.winners, answers.probabilities, truth)
+        return np.tile(np.abs(answers.targets - truth), (2, 1))
+
+    return np.hstack(reuse.in_blocks(work, index, references.queries, references.points))
 
 
 def _least(options: Sequence[float], loss: Callable[[float], float]) -> float:

@@ -22,7 +22,7 @@ _COAT_SIZE = 150
 X = lambda n, d: type(d)(os.environ.get(n, d))
 
 
-def validated(problem: Problem, kept: np.ndarray) -> Tuned:
+def validated(problem: Problem, kept: np.ndarray, ks: list[int | None] | None = None) -> Tuned:
     """The k and the calibration that do best on the references with only those cases."""
     random = np.random.default_rng(problem.options.random_state)
     most = MOST_REFERENCES if problem.index.measure.compiled else 300
@@ -30,7 +30,7 @@ def validated(problem: Problem, kept: np.ndarray) -> Tuned:
     if len(kept) == 1:
         references = references.take(np.flatnonzero(references.own < 0))
     small = problem.index.take(kept, same_classes=True)
-    tried = tune(problem.reuse, small, references, short_list(problem.reuse, len(kept)))
+    tried = tune(problem.reuse, small, references, ks or short_list(problem.reuse, len(kept)))
     return min(tried, key=lambda tuned: tuned.loss)
 
 
@@ -111,7 +111,7 @@ class ByEnergy(Method):
         references = problem.references(unflattered=False if X("ALL", 0) else True).sample(
             most, problem.random
         )
-        loss = options.loss or (X("CL", "hinge") if coat else X("ML", "mce"))
+        loss = options.loss or (X("CL", "hinge") if coat else X("ML", "hinge"))
         # A margin is in the units of the engine's energy.
         margin = options.margin if coat == isinstance(problem.reuse.energy, CoAT) else None
         objective = Objective(loss, problem.importance(references), margin)

@@ -1,6 +1,7 @@
 """`select`: run a method under the expert's rules, at a size that is given or validated."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import attrs
@@ -11,10 +12,10 @@ from cbr.cases import CaseBase, Id
 from cbr.cases.casebase import to_ids
 from cbr.cycle import Engine
 from cbr.cycle.journal import MemoryJournal
-from cbr.cycle.state import State
+from cbr.cycle.state import Change, State
 from cbr.errors import InputError, PluginError, check_number, shown, warn
 from cbr.maintenance.by_energy import validated
-from cbr.maintenance.plan import Plan, fingerprint
+from cbr.maintenance.plan import Plan, propose
 from cbr.maintenance.problem import Method, Options, Problem
 from cbr.progress import track
 
@@ -26,6 +27,13 @@ _LARGEST_TRIED = 2000
 
 def _snapshot(state: State) -> Engine:
     return Engine._on(MemoryJournal(state))
+
+
+def resolved_method(method: Any) -> Any:
+    chooser = registry.resolve("selection", method)
+    if not callable(chooser):
+        raise InputError(f"method must be a name or a function, not {shown(method)}.")
+    return chooser
 
 
 def _kept(state: State, problem: Problem, method: Any) -> np.ndarray:
@@ -40,13 +48,18 @@ def _kept(state: State, problem: Problem, method: Any) -> np.ndarray:
     return problem.completed(chosen, problem.size)
 
 
-def _small_engine(state: State, method: Any, options: Options, size: int) -> Engine:
+def shrunk(
+    state: State, method: Any, options: Options, size: int, k: int | str | None = "auto"
+) -> State:
+    """The state after selecting that many cases, or the nearest number that the rules allow."""
     problem = Problem(state.index, state.model.reuse, options, None)
     problem.size = min(max(size, problem.least), int(problem.allowed.sum()))
     kept = _kept(state, problem, method)
-    tuned = validated(problem, kept)
-    model = state.model.tuned(tuned.k, tuned.calibration)
-    return _snapshot(attrs.evolve(state, index=state.index.take(kept), model=model))
+    tuned = validated(problem, kept, None if isinstance(k, str) else [k])
+    removed = state.index.cases.id_list.take(np.delete(np.arange(len(state.index)), kept).tolist())
+    return state.after(
+        Change("prune", removed, model=state.model.tuned(tuned.k, tuned.calibration))
+    )
 
 
 class _Curve:
@@ -82,9 +95,8 @@ class _Curve:
             total = 0.0
             for state, options, test in self._folds:
                 whole = size >= len(self.state.index)
-                engine = (
-                    _snapshot(state) if whole else _small_engine(state, self.method, options, size)
-                )
+                engine = _snapshot(state if whole else shrunk(state, self.method, options, size))
+
                 total += evaluation.score(engine, test) * len(test)
             self.scores[size] = total / sum(len(test) for _, _, test in self._folds)
         return self.scores[size]
@@ -145,9 +157,7 @@ def select(
         class_weights: a weight by class, or "balanced".
         floor: the least number of cases that each class keeps.
     """
-    state, chooser = engine._state, registry.resolve("selection", method)
-    if not callable(chooser):
-        raise InputError(f"method must be a name or a function, not {shown(method)}.")
+    state, chooser = engine._state, resolved_method(method)
     options = Options(
         keep=keep,
         drop=drop,
@@ -168,11 +178,5 @@ def select(
     kept = _kept(state, problem, chooser)
     tuned = validated(problem, kept)
     around = _sizes(problem.least, min(2 * len(kept), len(cases) * 2 // 3 + 1, _LARGEST_TRIED), 2)
-    return Plan(
-        kept=cases.id_list.take(kept.tolist()),
-        removed=cases.id_list.take(np.delete(np.arange(len(cases)), kept).tolist()),
-        base=fingerprint(cases),
-        after=(tuned.k, tuned.calibration),
-        before=lambda: (model.reuse.k, model.calibration()),
-        curve=lambda: curve.over([*around, len(kept), len(cases)]),
-    )
+    scores = partial(curve.over, [*around, len(kept), len(cases)])
+    return propose(state, kept, (tuned.k, tuned.calibration), options.drop, scores)
