@@ -86,7 +86,8 @@ class Column:
         return self.source.error(text, self.line_of(cell), self.name, kind)
 
     def note(self, topic: str, cell: Any, text: str) -> None:
-        self.source.note(topic, text, self.line_of(cell), self.name)
+        if (topic, self.name) not in self.source.noted:
+            self.source.note(topic, text, self.line_of(cell), self.name)
 
 
 def _spelt(cell: Any) -> str | None:

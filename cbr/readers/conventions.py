@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -35,9 +34,12 @@ class Convention:
 
     def __init__(self, name: str, read: Callable[[str], Mapping[str, Any]], source: Source) -> None:
         self.name, self.read, self.source = name, read, source
-        self.given: str | None = getattr(source.options, name)
         self.chosen: dict[str, str] = {}
         self.enter(Block({}, np.empty(0)))
+
+    @property
+    def given(self) -> str | None:
+        return getattr(self.source.options, self.name)
 
     def enter(self, block: Block) -> None:
         self._block = block
@@ -103,7 +105,7 @@ class Conventions:
     def __init__(self, source: Source) -> None:
         self.source = source
         self.decimal = Convention("decimal", read_number, source)
-        self.dates = Convention("dates", partial(read_date, order=source.options.dates), source)
+        self.dates = Convention("dates", lambda text: read_date(text, source.options.dates), source)
         self.gap_marks: set[str] = set()
 
     def enter(self, block: Block) -> None:

@@ -35,8 +35,7 @@ def copy_rows(
         if source.separator:
             cells = [unescaped(cell) for cell in cells]
         if to_text:
-            quoted = source.typed and array.dtype != TEXT
-            cells = [_for_text(x) if type(x) is str and not quoted else x for x in cells]
+            cells = [_for_text(x) if type(x) is str else x for x in cells]
         elif array.dtype == TEXT and name in read:
             texts = (x if isinstance(y, str) else y for x, y in zip(cells, read[name], strict=True))
             cells = list(texts)

@@ -8,6 +8,7 @@ from itertools import chain, islice
 
 from cbr import limits
 from cbr.errors import LimitError
+from cbr.readers.gaps import is_any_mark
 from cbr.readers.layout import laid_out
 from cbr.readers.numbers import read_number
 from cbr.readers.options import option
@@ -15,7 +16,7 @@ from cbr.readers.source import Block, Row, Source
 
 # On a tie the earlier wins: in "1,5;2,5" the commas are decimal.
 _SEPARATORS = "\t;|,"
-_SAMPLE_LINES = 200
+_SAMPLE_LINES, _SAMPLE_CHARACTERS = 200, 500_000
 _DECLARED = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 
 
@@ -38,18 +39,28 @@ def _regularity(sample: list[str], separator: str) -> float:
     return (max(widths.values()) + widths.total() - torn / 2) / 2 / len(rows)
 
 
+def _are_one_column(sample: list[str]) -> bool:
+    """Whether each line under the first is one number, as 1,5 may be."""
+    first, *rest = map(str.strip, sample)
+    spaced = " " in first and any(" " in text for text in rest)
+    return not spaced and all(read_number(text) or is_any_mark(text) for text in rest)
+
+
 def _separator(sample: list[str], usual: str) -> str:
-    sample = [line for line in sample if line.strip()]
+    sample = [line[:_SAMPLE_CHARACTERS] for line in sample if line.strip()]
     sample = [line for line in sample if not line.startswith("# ")] or sample
+    if sample[1:] and not set(sample[0]) & set(_SEPARATORS) and _are_one_column(sample):
+        return ";" if any("," in line for line in sample) else usual
     scores = {separator: _regularity(sample, separator) for separator in _SEPARATORS}
     best = max(scores, key=scores.__getitem__)
-    # A separator that splits the first line too beats one that splits only the values.
-    if scores[best] > 0.5 or (scores[best] > 0 and best in sample[0]):
+    # Many titles, or many short rows, leave few lines that split.
+    if scores[best] > 0.5 or (
+        scores[best] > 0 and (best in sample[0] or _regularity(sample[-3:], best) == 1)
+    ):
         return best
     if _regularity(sample, " ") > 0.9:
         cells = [cell for row in _sample_rows(sample, " ")[1:] for cell in row]
-        grouped = all(read_number(line.strip()) for line in sample[1:]) and " " not in sample[0]
-        if not grouped and 2 * sum(bool(read_number(cell)) for cell in cells) > len(cells):
+        if 2 * sum(bool(read_number(cell)) for cell in cells) > len(cells):
             return " "
     return best if scores[best] > 0.2 else usual
 
@@ -85,7 +96,7 @@ def read_delimited(lines: Iterator[str], source: Source, usual: str) -> Iterator
     for line in islice(lines, _SAMPLE_LINES):
         sample.append(line)
         size += len(line)
-        if size > limits.CELL_CHARACTERS and len(sample) > 5:
+        if size > _SAMPLE_CHARACTERS and len(sample) > 5:
             break
     declared = _DECLARED.fullmatch(sample[0]) if sample else None
     if declared and declared[1] not in '"\r':

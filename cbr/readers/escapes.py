@@ -1,6 +1,7 @@
 """Text that a spreadsheet would run as a formula, made safe and back."""
 
 import re
+from typing import Any
 
 # Apostrophes may lead, so that text which looks escaped is escaped again and comes back whole.
 _RISKY = re.compile(r"['\s]*[=+\-@]|'*[\t\r]")
@@ -14,6 +15,11 @@ class Verbatim(str):
 
 def is_risky(text: str) -> bool:
     return _RISKY.match(text) is not None
+
+
+def shielded(cell: Any) -> Any:
+    """For a format that needs no escape, since it has a type for text."""
+    return Verbatim(cell) if type(cell) is str and is_risky(cell) else cell
 
 
 def escaped(text: str) -> str:

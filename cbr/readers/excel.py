@@ -10,7 +10,7 @@ from typing import IO, Any
 
 from cbr import limits
 from cbr.errors import LimitError, require, shown, unknown
-from cbr.readers.escapes import Verbatim, is_risky
+from cbr.readers.escapes import shielded
 from cbr.readers.header import filled
 from cbr.readers.layout import laid_out
 from cbr.readers.options import option
@@ -27,7 +27,7 @@ def _value(cell: Any) -> Any:
     value = cell.value
     if isinstance(value, str):
         value = _ESCAPE.sub(lambda found: chr(int(found[1], 16)), value)
-        return Verbatim(value) if is_risky(value) and cell.style_array.quotePrefix else value
+        return shielded(value) if cell.style_array.quotePrefix else value
     # A postcode is often a number that the sheet shows with leading zeros.
     if type(value) is int and value >= 0 and re.fullmatch("00+", cell.number_format):
         return str(value).zfill(len(cell.number_format))

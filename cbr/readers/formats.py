@@ -84,10 +84,10 @@ def blocks_of(path: PathLike, source: Source, *, streaming: bool = False) -> Ite
             yield from read(data.whole(), source)
             return
         encoding = streams.encoding_of(data, source)
-        lines = streams.text_lines(data, encoding, source)
         if not source.options.format:
             head = data.head.decode(encoding, "ignore").lstrip("\ufeff")
             format = _text_format(head, format, source)
+        lines = streams.text_lines(data, encoding, source, cut=format == "json")
         if format == "arff":
             yield from arff.read_arff(lines, source)
         elif format == "json":

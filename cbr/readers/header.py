@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from cbr.errors import shown
@@ -13,7 +13,7 @@ from cbr.readers.options import option
 from cbr.readers.source import SPACES, Row, Source, folded
 
 _MOST_TITLES = 60
-_SAMPLE_ROWS, _SAMPLE_COLUMNS = 200, 200
+_SAMPLE_ROWS, _SAMPLE_COLUMNS = 50, 200
 
 
 def is_blank(cell: Any) -> bool:
@@ -42,7 +42,7 @@ class _Sample:
 
     @cached_property
     def votes(self) -> Counter[str]:
-        """Each cell of the row is a "name" over numbers, "new" among labels, or like "data"."""
+        """Each cell of the row is a "name" over numbers, a "number", a "label" or "new"."""
         votes: Counter[str] = Counter()
         for j, cell in enumerate(self._top):
             below = [str(row[j]).strip(SPACES) for row in self._rows if j < len(row)]
@@ -83,12 +83,14 @@ def _start(head: Sequence[Row], source: Source) -> int:
     index = [usual == len(cells) == 2 and is_blank(cells[0]) for cells in top]
     first = next(i for i, count in enumerate(counts) if 2 * (count + index[i]) > usual)
 
-    def merit(i: int) -> tuple[int, bool, int]:
-        return _hits(top[i], source), not str(top[i][0]).startswith("#"), counts[i]
+    @cache
+    def merit(i: int) -> tuple[int, bool, int, bool]:
+        worded = all(is_word(x) or is_any_mark(str(x)) for x in filled(top[i]))
+        return _hits(top[i], source), not str(top[i][0]).startswith("#"), counts[i], worded
 
     best = first
     for i in range(first + 1, len(top)):
-        if merit(i) > merit(best) and all(map(is_word, filled(top[i]))):
+        if all(is_word(cell) or is_blank(cell) for cell in top[i]) and merit(i) > merit(best):
             wide = 2 * counts[i] > usual
             better = merit(i)[:2] > merit(best)[:2] and len(top[i]) >= counts[best]
             if wide and (better or _Sample(head[i + 1 :], top[i]).votes["name"]):
@@ -104,6 +106,14 @@ def _counts_up(cells: Sequence[Any]) -> bool:
     first = int(texts[0])
     run = [int(text) for text in texts] == list(range(first, first + len(texts)))
     return run and (first == 0 or 1900 <= first <= 2100)
+
+
+def starts_with_units(body: Sequence[Row]) -> bool:
+    """Whether the first row has words over several columns of numbers, and nothing like a case."""
+    if len(body) < 4 or not all(is_word(cell) for cell in filled(body[0][1])):
+        return False
+    votes = _Sample(body[1:], body[0][1]).votes
+    return votes["name"] > 1 and not votes["label"]
 
 
 def find_header(head: Sequence[Row], source: Source) -> tuple[int, bool]:

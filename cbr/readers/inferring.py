@@ -1,6 +1,8 @@
 """The kind and the values of each column of a file of cases."""
 
 import datetime as dt
+import math
+import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -15,6 +17,9 @@ from cbr.readers.column import Column
 from cbr.readers.conventions import Convention, Conventions
 from cbr.readers.numbers import LONG, is_padded
 from cbr.readers.options import kind_option
+
+_ADDRESS = re.compile(r"(?:[12]?[0-9]{1,2}\.){3}(?:0|[1-9][0-9]?|[12][0-9]{2})")
+_DATE_NAME = re.compile(r"date|datum|fecha|day\b|when|born|created|_(at|on)$", re.IGNORECASE)
 
 
 class Typed(NamedTuple):
@@ -68,6 +73,10 @@ def _are_codes(column: Column, survey: _Survey) -> bool:
     """Whether the digits are names, such as 007 or a card's number, which numbers would spoil."""
     numbers = [next(iter(ways.values())) for ways in survey.readings.values() if ways]
     numbers += filter(scalars.is_number, column.others)
+    addresses = all(_ADDRESS.fullmatch(text) for text in column.texts) and not column.others
+    # "Inf" alone among words is a word.
+    if addresses or (survey.strays and all(abs(x) == math.inf for x in numbers)):
+        return True
     padded = next(filter(is_padded, column.texts), None)
     if padded is None:
         return all(type(x) is int for x in numbers) and any(abs(x) >= LONG for x in numbers)
@@ -81,6 +90,17 @@ def _are_codes(column: Column, survey: _Survey) -> bool:
 
 def as_scalars(column: Column, conventions: Conventions) -> Typed | None:
     """Numbers, dates or truth values, if that is what the column holds."""
+    typed = _scalars(column, conventions)
+    if typed and isinstance(typed.values, np.ndarray) and _DATE_NAME.search(column.name):
+        numbers = typed.values[~np.isnan(typed.values)]
+        # The days from 1954 to 2064, as a spreadsheet counts them.
+        if len(numbers) and 20_000 < numbers.min() <= numbers.max() < 60_000:
+            said = "read as numbers. If they are a spreadsheet's dates, give "
+            column.source.note("serial", said + kind_option(column.name, "date"), None, column.name)
+    return typed
+
+
+def _scalars(column: Column, conventions: Conventions) -> Typed | None:
     array = column.array
     if array.dtype.kind == "f" or (
         array.dtype.kind in "iu" and not (np.abs(array.astype(float)) >= LONG).any()
@@ -120,7 +140,7 @@ def _as_categories(column: Column, conventions: Conventions) -> list[Any]:
     distinct = [text for text in dict.fromkeys(texts) if text is not None]
     if all(text.lower() in scalars.TRUTH for text in distinct):
         return [text and scalars.TRUTH[text.lower()] for text in texts]
-    quoted = column.source.unit == "row" and column.source.typed and column.texts
+    quoted = column.source.typed and not column.is_text and column.texts
     if not quoted and all(conventions.decimal.read(x) and not is_padded(x) for x in distinct):
         numbers = labels.label_numbers(column, conventions, distinct)
         fractions = [number for number in numbers.values() if number % 1]

@@ -29,16 +29,22 @@ def spelt(cell: Any) -> str:
     return as_text(int(cell) if whole else cell)
 
 
+def _as_texts(cells: list[Any]) -> list[Any]:
+    return [cell if cell is None or type(cell) is str else spelt(cell) for cell in cells]
+
+
+def _is_gap(text: str, labels: Iterable[str], conventions: Conventions) -> bool:
+    """Of a text that may mark a gap. Beside "+" or "A-", a dash is a label too."""
+    if text in conventions.gap_marks or text[0] == "#":
+        return True
+    return text in gaps.DASHES and not any(is_risky(x) or x.endswith(("+", "-")) for x in labels)
+
+
 def to_texts(column: Column, conventions: Conventions) -> list[Any]:
     """Each cell as text. Dashes are gaps, and so are the words that mark gaps among numbers."""
     labels = [text for text in column.texts if text not in column.soft]
-    # Beside "+" or "A-", a dash is a label too.
-    signs = any(is_risky(x) or x[-1:] in "+-" for x in (*labels, *map(spelt, column.others)))
-    soft = [
-        text
-        for text in column.soft
-        if text in conventions.gap_marks or text[0] == "#" or (text in gaps.DASHES and not signs)
-    ]
+    labels += map(spelt, column.others)
+    soft = [text for text in column.soft if _is_gap(text, labels, conventions)]
     hint = f"If it is a value, list the marks of a gap with {option('missing')}"
     if soft:
         column.note("marks", soft[0], f"read {', '.join(map(shown, soft))} as a gap. {hint}")
@@ -46,8 +52,7 @@ def to_texts(column: Column, conventions: Conventions) -> list[Any]:
     if codes and "NA" in column.marks and not column.source.options.missing and "NA" in column.raw:
         line = column.lines[column.raw.index("NA")]
         column.source.note("NA", f"read 'NA' as a gap. {hint}", line, column.name)
-    cells = column.mapped(dict.fromkeys(soft)) if soft else column.cells
-    return [cell if cell is None or type(cell) is str else spelt(cell) for cell in cells]
+    return _as_texts(column.mapped(dict.fromkeys(soft)) if soft else column.cells)
 
 
 def merged(column: Column, labels: list[Any], *, keep: bool = False) -> list[Any]:
@@ -107,9 +112,10 @@ class Known:
         self._values = [x for x in values if not isinstance(x, list | tuple | dict | set)]
         self._exact = {spelt(x): x for x in self._values}
         self._exact |= {x: x for x in self._values if isinstance(x, str) and x}
+        self._untidy = {x for x in self._exact if x != x.strip(SPACES) or "\r" in x}
         self._numbers = {x: x for x in self._values if is_number(x)}
         self._has_truths = any(isinstance(x, bool) for x in self._values)
-        self._only_numbers = 0 < len(self._numbers) == len(values)
+        self._only_numbers = len(self._numbers) == len(values)
 
     @cached_property
     def _folded(self) -> dict[str, Any]:
@@ -118,7 +124,11 @@ class Known:
 
     def _found(self, column: Column, conventions: Conventions, texts: list[str]) -> dict[str, Any]:
         """For texts that are not spelt as any value is."""
-        numbers = label_numbers(column, conventions, texts) if self._numbers else {}
+        # A base that starts empty takes numbers as read_cases would: if all are plainly so.
+        numeric = self._numbers or (not self._values and all(map(_WHOLE.fullmatch, texts)))
+        numbers = label_numbers(column, conventions, texts) if numeric else {}
+        # A dash among numbers is a gap, even if some are negative.
+        beside = () if self._only_numbers else self._exact
         found: dict[str, Any] = {}
         for text in texts:
             number = numbers.get(text)
@@ -128,7 +138,7 @@ class Known:
                 found[text] = value = self._folded[folded(text)]
                 if isinstance(value, str) and value.strip(SPACES) != text:
                     column.note("matched", text, f"read {shown(text)} as {shown(value)}")
-            elif text.lower() in column.soft_marks:
+            elif text.lower() in column.soft_marks and _is_gap(text, beside, conventions):
                 found[text] = None
                 column.note("marks", text, f"read {shown(text)} as a gap")
             elif number is not None and self._only_numbers and not is_padded(text):
@@ -140,23 +150,19 @@ class Known:
         exact = self._exact
         if column.source.options.missing is None:
             # What the base holds as a value, such as "NA", is no gap.
-            column.marks = column.marks - (exact.keys() - {""})
-        texts = [
-            cell if cell is None or type(cell) is str else spelt(cell) for cell in column.cells
-        ]
+            column.marks = frozenset(x for x in column.marks if not x or x not in exact)
+        texts = column.cells if column.is_text else _as_texts(column.cells)
         distinct = [text for text in dict.fromkeys(texts) if text is not None]
-        found = self._found(column, conventions, [text for text in distinct if text not in exact])
-        novel = [text for text in distinct if text not in exact and text not in found]
-        found |= zip(novel, merged(column, novel), strict=True)
+        found: dict[Any, Any] = {text: exact[text] for text in distinct if text in exact}
+        found |= self._found(column, conventions, [x for x in distinct if x not in found])
+        novel = [text for text in distinct if text not in found]
+        found |= zip(novel, merged(column, list(map(str, novel))), strict=True)
+        matched = list(map(found.get, texts))
         # The cell as it came goes first, for a base whose own values have stray spaces.
-        return [
-            None
-            if text is None
-            else exact[raw]
-            if type(raw) is str and raw in exact and text not in exact
-            else exact.get(text, found.get(text))
-            for raw, text in zip(column.raw, texts, strict=True)
-        ]
+        for i, raw in enumerate(column.raw) if self._untidy else ():
+            if type(raw) is str and raw in self._untidy:
+                matched[i] = raw
+        return matched
 
 
 def to_levels(

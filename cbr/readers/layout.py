@@ -1,8 +1,8 @@
 """From rows of cells to named columns, past titles, notes, totals and empty rows."""
 
 import re
-from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
@@ -11,14 +11,14 @@ import numpy as np
 from cbr.cases.values import plain
 from cbr.errors import shown
 from cbr.readers.escapes import unescaped
-from cbr.readers.header import filled, find_header, is_blank, is_word
+from cbr.readers.header import filled, find_header, is_blank, is_word, starts_with_units
 from cbr.readers.options import option
-from cbr.readers.source import SPACES, TEXT, Block, Row, Source, block_rows, objects
+from cbr.readers.source import SPACES, TEXT, Block, Row, Source, block_rows, folded, objects
 from cbr.readers.writing import as_text
 
 _HEAD_ROWS, _HEAD_CELLS = 1_000, 500_000
 _FOOT_ROWS = 10
-_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum(me)?:?|gesamt:?", re.IGNORECASE)
+_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum(me)?:?|gesamt:?|average:?|mean:?", re.IGNORECASE)
 _NOTE = re.compile(r"[*(©]|\w[\w ]*: |(source|note|generated|exported|end of)\b", re.IGNORECASE)
 
 
@@ -51,6 +51,8 @@ class _Table:
         self.source, self.text = source, text
         self.line = header[0] if header else None
         self.header = header[1] if header else []
+        self.lines: list[int] = []
+        self._cells: list[Any] = []
         widths = Counter(len(cells) for _, cells in body)
         if not text:
             self.width = max((len(self.header), *widths))
@@ -75,17 +77,18 @@ class _Table:
         for j, cells in enumerate(columns):
             cell = self.header[j] if j < len(self.header) else None
             name = "" if is_blank(cell) else as_text(plain(cell))
+            name = str(unescaped(name)) if self.text else name
             beyond = bool(names and passed["empty"] and passed["empty"][-1] > max(names))
-            if keep_all:
-                names[j] = name
+            if keep_all or (folded(name or f"x{j}") in source.wanted and (name or cells)):
+                names[j] = name or f"x{j}"
             elif not name and not cells:
                 passed["empty"].append(j)
-            elif (beyond or not name) and length and 2 * len(cells) <= length + (not name):
-                passed["side notes"].append(j)
-            elif not name and j == 0 and _numbers_rows(cells):
+            elif not name and j == 0 and len(cells) == length and _numbers_rows(cells):
                 passed["row numbers"].append(j)
+            elif (beyond or not name) and length and 2 * len(cells) <= length:
+                passed["side notes"].append(j)
             elif name:
-                names[j] = str(unescaped(name)) if self.text else name
+                names[j] = name
             else:
                 names[j] = f"x{j}"
                 source.note("name", "the column had no name", self.line, names[j])
@@ -121,13 +124,14 @@ class _Table:
         if self.header and filled(cells) == filled(self.header) and len(self.kept) > 1:
             self.source.note("repeat", "passed over the header, here and wherever it recurs", line)
             return False
-        if str(cells[0]).startswith("#") and len(filled(cells)) < min(len(self.kept), 2):
-            alone = len(cells) < self.width or str(cells[0]).startswith("# ")
+        # A first cell such as "#12" is a value, unless the row is also of the wrong shape.
+        if str(cells[0]).startswith("# "):
+            comment = len(cells) != self.width or len(filled(cells)) == 1 < len(self.kept)
         else:
-            alone = str(cells[0]).startswith("# ") and len(cells) != self.width
-        if alone:
+            comment = str(cells[0]).startswith("#") and len(cells) == 1 < self.width
+        if comment:
             self.source.note("comment", "passed over this comment and any later one", line)
-        return not alone
+        return not comment
 
     def is_footer(self, cells: list[Any], *, apart: bool) -> bool:
         found = filled(cells)
@@ -139,7 +143,8 @@ class _Table:
         if len(found) > 1 or (len(cells) > self.first and is_blank(cells[self.first])):
             return False
         sentence = " " in text and (self.starts_with_number or (self.text and len(cells) == 1))
-        return apart or sentence or _NOTE.match(text) is not None
+        rule = len(cells) == 1 and not any(map(str.isalnum, text))
+        return apart or sentence or rule or _NOTE.match(text) is not None
 
     def _fitted(self, line: int, cells: list[Any]) -> list[Any]:
         source, extra = self.source, cells[self.width :]
@@ -151,22 +156,25 @@ class _Table:
         if filled(extra):
             source.note("beside", "passed over the cells beside the table, here and later", line)
         if self.text and len(cells) <= max(self.kept):
-            text = f"{len(cells)} cells, in a table of {self.width} columns. In such rows "
+            text = f"only {len(cells)} of {self.width} cells. In such rows "
             source.note("short", text + "the last columns are read as gaps", line)
         return cells[: self.width] + [""] * (self.width - len(cells))
 
-    def block(self, rows: Sequence[Row]) -> Block:
-        width = self.width
-        even = [cells if len(cells) == width else self._fitted(n, cells) for n, cells in rows]
-        flat = list(chain.from_iterable(even))
+    def add(self, rows: list[Row]) -> None:
+        """Rows wait as one flat list of cells, which is quick to cut into columns."""
+        for line, cells in rows:
+            self._cells += cells if len(cells) == self.width else self._fitted(line, cells)
+            self.lines.append(line)
+
+    def block(self) -> Block:
+        """The rows added since the last block."""
+        cells, lines, width = self._cells, self.lines, self.width
+        self._cells, self.lines = [], []
         for j in self.unseen:
-            if filled(flat[j::width]):
+            if filled(cells[j::width]):
                 self.source.note("late", f"passed over the cells of column {j + 1}: it has no name")
-        columns = {
-            name: np.array(flat[j::width], dtype=TEXT) if self.text else objects(flat[j::width])
-            for j, name in self.kept.items()
-        }
-        return Block(columns, np.array([line for line, _ in rows], dtype=int))
+        grid = (np.array(cells, dtype=TEXT) if self.text else objects(cells)).reshape(-1, width)
+        return Block({name: grid[:, j] for j, name in self.kept.items()}, np.array(lines, int))
 
 
 def laid_out(rows: Iterator[Row], source: Source, *, text: bool) -> Iterator[Block]:
@@ -182,33 +190,44 @@ def laid_out(rows: Iterator[Row], source: Source, *, text: bool) -> Iterator[Blo
             "titles", f"passed over what is above {source.unit} {solid[start][0]}: {titles}"
         )
     body = solid[start + has_header :]
-    table = _Table(source, solid[start] if has_header else None, body, text=text)
     top = solid[start][0] + has_header
+    if has_header and starts_with_units(body):
+        line, cells = body.pop(0)
+        source.note("units", f"passed over {shown(filled(cells))}, as a row of units", line)
+        top = line + 1
+    table = _Table(source, solid[start] if has_header else None, body, text=text)
     first, width, size = table.first, table.width, block_rows(table.width)
     name = table.header[first] if first < len(table.header) else None
     pending: list[Row] = []
-    breaks: deque[int] = deque(maxlen=_FOOT_ROWS)
+    step = min(size, 100)
+    # Lone cells after the last blank row, from `apart` on, are notes whatever they say.
+    blank, apart = False, 0
     for row in chain((row for row in head if row[0] >= top), rows):
         line, cells = row
         # Most rows pass on a look at one cell.
         cell = cells[first] if len(cells) == width else None
         if cell is None or cell == name or str(cell).strip(SPACES)[:1] in "#":
             if not filled(cells):
-                if not breaks or breaks[-1] != len(pending):
-                    breaks.append(len(pending))
+                blank = True
                 continue
             if not table.is_case(line, cells):
                 continue
+        if blank:
+            blank, apart = False, len(pending)
         pending.append(row)
-        if len(pending) == size + _FOOT_ROWS:
-            yield table.block(pending[:size])
-            del pending[:size]
-            breaks = deque((place - size for place in breaks), _FOOT_ROWS)
-    # Lone cells that follow a blank row at the end are notes, whatever they say.
-    apart = max((place for place in breaks if 0 < place < len(pending)), default=len(pending))
+        # The last rows are held back, since they may prove to be a footer.
+        if len(pending) == step + _FOOT_ROWS:
+            table.add(pending[:step])
+            del pending[:step]
+            apart -= step
+            if len(table.lines) >= size:
+                yield table.block()
     for _ in range(_FOOT_ROWS):
-        if len(pending) < 2 or not table.is_footer(pending[-1][1], apart=len(pending) > apart):
+        loose = apart > 0 and all(len(filled(cells)) == 1 for _, cells in pending[apart:])
+        loose = loose and len(pending) > apart
+        if len(pending) < 2 or not table.is_footer(pending[-1][1], apart=loose):
             break
         line, cells = pending.pop()
         source.note(f"foot {line}", f"passed over the footer {shown(filled(cells)[0])}", line)
-    yield table.block(pending)
+    table.add(pending)
+    yield table.block()

@@ -1,7 +1,6 @@
 """Numbers as people write them."""
 
 import re
-from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +20,8 @@ _WITH_POINT = re.compile(
     r"(?:\.[0-9]*)?(?:[eE][+-]?[0-9]+)?"
 )
 _PLAIN_SIGNS = str.maketrans("−–\xa0\u202f\u2009\u2019", "--   '")
+# Full-width forms, as East Asian keyboards type them.
+_PLAIN_SIGNS |= {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 _SWAPPED = str.maketrans(".,", ",.")
 _UNGROUPED = str.maketrans("", "", ", '")
 _MAYBE_GROUPED = re.compile(r" *[+-]?[1-9][0-9]{0,2}[.,][0-9]{3} *")
@@ -87,11 +88,11 @@ class Plain(NamedTuple):
     mark: str | None
 
 
-def plain_numbers(cells: list[str], gaps: Collection[str], mark: str | None) -> Plain | None:
+def plain_numbers(cells: list[str], gaps: frozenset[str], mark: str | None) -> Plain | None:
     """The quick way for a column that leaves no doubt, else None. It agrees with `read_number`."""
     if not (cells[0] in gaps or read_number(cells[0].strip())):
         return None
-    has_gaps = any(map(gaps.__contains__, cells))
+    has_gaps = not gaps.isdisjoint(cells)
     present = [cell for cell in cells if cell not in gaps] if has_gaps else cells
     text = "\n" + "\n".join(present)
     marks = [each for each in ".," if each in text]

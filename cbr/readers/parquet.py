@@ -6,6 +6,7 @@ from typing import IO, Any
 import numpy as np
 
 from cbr.errors import require
+from cbr.readers.escapes import shielded
 from cbr.readers.source import Block, Source, block_rows, objects
 
 
@@ -16,7 +17,7 @@ def _array(column: Any, arrow: Any) -> np.ndarray:
     if types.is_timestamp(column.type):
         # Without its zone a timestamp is in UTC, and Python's dates stop at microseconds.
         column = column.cast(arrow.timestamp("us"), safe=False)
-    return objects(column.to_pylist())
+    return objects(list(map(shielded, column.to_pylist())))
 
 
 def read_parquet(stream: IO[bytes], source: Source) -> Iterator[Block]:

@@ -16,11 +16,12 @@ from cbr.readers.conventions import Conventions
 from cbr.readers.formats import blocks_of, source_of
 from cbr.readers.options import ReadOptions, option
 from cbr.readers.outputs import PathLike
-from cbr.readers.reading import find_name
-from cbr.readers.source import Block, Source, joined, objects
+from cbr.readers.source import Block, Names, Source, joined, objects
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_MOST_NAMED = 10
 
 
 def _all_names(cases: CaseBase) -> tuple[str, ...]:
@@ -48,15 +49,18 @@ class _Reader:
     def __init__(self, cases: CaseBase, source: Source) -> None:
         self.cases, self.source = cases, source
         self.conventions = Conventions(source)
+        self._extras = {each.name for each in cases.schema.extras}
+        self._vocabularies = {
+            table.attributes[j].name: vocabulary
+            for table in (cases.situations, cases.extras)
+            for j, vocabulary in table.vocabularies.items()
+        }
         self._known: dict[str, labels.Known] = {}
-        self._names: dict[str, str | None] = {}
+        self.names = Names(_all_names(cases))
 
     def _known_values(self, name: str) -> labels.Known:
         if name not in self._known:
-            for table in (self.cases.situations, self.cases.extras):
-                for j, vocabulary in table.vocabularies.items():
-                    if table.attributes[j].name == name:
-                        self._known[name] = labels.Known(list(vocabulary.values))
+            self._known[name] = labels.Known(list(self._vocabularies[name].values))
         return self._known[name]
 
     def values(self, name: str, column: Column, *, strict: bool = False) -> Values:
@@ -67,7 +71,7 @@ class _Reader:
             return [self._known_id(id) for id in ids]
         attribute = schema.columns[name]
         # Only the attributes are compared, so nothing in another column may stop a prediction.
-        lenient = not strict and attribute in schema.extras
+        lenient = not strict and name in self._extras
         if attribute.kind == "ordinal":
             return labels.to_levels(column, attribute.levels, conventions, lenient)
         if attribute.kind == "object":
@@ -83,13 +87,13 @@ class _Reader:
 
     def _matched(self, block: Block) -> dict[str, str]:
         """The file's name for each of the base's columns that it has."""
-        known = dict.fromkeys(_all_names(self.cases))
-        fresh = [name for name in block.columns if name not in self._names]
-        self._names |= {name: find_name(name, known) for name in fresh}
         matched: dict[str, str] = {}
+        unused = []
         for found in block.columns:
-            name = self._names[found]
-            if name is not None and matched.setdefault(name, found) != found:
+            name = self.names.find(found)
+            if name is None:
+                unused.append(found)
+            elif matched.setdefault(name, found) != found:
                 both = f"{shown(matched[name])} and {shown(found)}"
                 raise self.source.error(f"the columns {both} are both {shown(name)}")
         if matched.keys().isdisjoint(self.cases.schema.names):
@@ -98,19 +102,22 @@ class _Reader:
                 f"{shown(list(self.cases.schema.names))}. If it has no header, give "
                 f"{option('header', False)}"
             )
-        for found in fresh:
-            if self._names[found] is None:
-                self.source.note(
-                    f"unknown {found}", f"{unknown('column', found, known)} It is not used"
-                )
+        for found in unused[:_MOST_NAMED]:
+            text = f"{unknown('column', found, _all_names(self.cases))} It is not used"
+            self.source.note(f"unknown {found}", text)
+        if unused[_MOST_NAMED:]:
+            self.source.note("unknown", f"Nor are {len(unused) - _MOST_NAMED:,} more columns used")
         return matched
 
     def frame(self, block: Block) -> Frame:
         self.conventions.enter(block)
-        columns = {
-            name: self.values(name, Column(found, block.columns[found], block.lines, self.source))
-            for name, found in self._matched(block).items()
-        }
+        matched, kinds = self._matched(block), self.cases.schema.columns
+        columns: dict[str, Any] = dict.fromkeys(matched)
+        # Labels come last, since the other columns show how the file marks a gap.
+        for name in sorted(matched, key=lambda name: name in kinds and kinds[name].coded):
+            found = matched[name]
+            column = Column(found, block.columns[found], block.lines, self.source)
+            columns[name] = self.values(name, column)
         blank = np.ones(len(block.lines), dtype=bool)
         for name in self.cases.schema.names:
             if name in columns and blank.any():
@@ -142,13 +149,8 @@ def iter_queries(
     rows = check_count("rows", rows)
     source = _source(path, cases, options)
 
-    def frames() -> Iterator[Frame]:
-        reader = None
-        for block in blocks_of(path, source, streaming=True):
-            reader = reader or _Reader(cases, source)
-            yield reader.frame(block)
-
-    return _chunks(frames(), rows)
+    reader = _Reader(cases, source)
+    return _chunks(map(reader.frame, blocks_of(path, source, streaming=True)), rows)
 
 
 def read_queries(
@@ -200,10 +202,11 @@ def parse_value(cases: CaseBase, name: str, text: str) -> tuple[str, Any]:
     >>> parse_value(cases, "doors", "4"), parse_value(cases, "km", "2,5")
     (('Doors', 4), ('km', 2.5))
     """
-    found = find_name(name, _all_names(cases))
+    source = Source("The query", orders=[cases.schema.names])
+    reader = _Reader(cases, source)
+    found = reader.names.find(name)
     if found is None:
         raise unknown("attribute", name, _all_names(cases))
-    source = Source("The query", orders=[cases.schema.names])
     column = Column(found, objects([text]), np.zeros(1, dtype=int), source)
-    values = _Reader(cases, source).values(found, column, strict=True)
+    values = reader.values(found, column, strict=True)
     return found, plain(values[0])

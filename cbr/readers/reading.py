@@ -1,6 +1,6 @@
 """Files of cases."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Unpack
 
 import numpy as np
@@ -16,15 +16,7 @@ from cbr.readers.formats import blocks_of, source_of
 from cbr.readers.inferring import Typed
 from cbr.readers.options import ReadOptions, option
 from cbr.readers.outputs import PathLike, check_distinct
-from cbr.readers.source import folded, joined
-
-
-def find_name(name: str, names: Collection[str]) -> str | None:
-    """The one of `names` that is `name`, or the only one that is so but for case and spaces."""
-    if name in names:
-        return name
-    near = [each for each in names if folded(each) == folded(name)]
-    return near[0] if len(near) == 1 else None
+from cbr.readers.source import Names, joined
 
 
 class CaseFile:
@@ -51,6 +43,7 @@ class CaseFile:
         self._block = joined(blocks_of(path, self._source))
         if not len(self._block.lines) and not kinds:
             raise self._source.error("it has no rows")
+        self._names = Names(self._block.columns)
         self._conventions = Conventions(self._source)
         self._conventions.enter(self._block)
         self._outcome, self._id = (None if x is None else self._name(x) for x in (outcome, id))
@@ -68,7 +61,7 @@ class CaseFile:
 
     def _name(self, given: Any) -> str:
         source, names = self._source, self._block.columns
-        found = find_name(str(given), names)
+        found = self._names.find(str(given))
         if found is not None:
             return found
         text = str(unknown("column", given, names))
@@ -76,7 +69,7 @@ class CaseFile:
             text += f" The file has no header: name its columns with {option('names')}."
         elif source.separator and len(names) == 1:
             text += f" If the file has several columns, give {option('separator')}."
-        raise source.error(text) if text.endswith(".") else InputError(f"{source.name}: {text}")
+        raise source.error(text)
 
     def _column(self, name: str) -> Column:
         return Column(name, self._block.columns[name], self._block.lines, self._source)

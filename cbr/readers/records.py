@@ -9,7 +9,10 @@ import numpy as np
 
 from cbr import limits, resources
 from cbr.errors import LimitError, shown
+from cbr.readers.escapes import is_risky, shielded
+from cbr.readers.gaps import DASHES
 from cbr.readers.layout import laid_out
+from cbr.readers.numbers import read_number
 from cbr.readers.options import option
 from cbr.readers.source import SPACES, Block, Source, block_rows, folded, objects
 
@@ -70,6 +73,13 @@ def _parsed(text: str, source: Source, line: int | None) -> Any:
         raise source.error("a number has too many digits", line, kind=LimitError) from None
 
 
+def _column(cells: list[Any]) -> np.ndarray:
+    """Signed text is text, unless all of it is "-1.5" or "-", as converters from CSV write them."""
+    signed = {cell.strip(SPACES) for cell in cells if type(cell) is str and is_risky(cell)}
+    converted = all(text in DASHES or (text[:1] == "-" and read_number(text)) for text in signed)
+    return objects(cells if converted else list(map(shielded, cells)))
+
+
 class _Keys:
     """The columns that the records so far have had. Keys match despite case and spaces."""
 
@@ -96,7 +106,7 @@ class _Keys:
 
     def block(self, rows: list[tuple[int, dict[str, Any]]]) -> Block:
         keys = list(dict.fromkeys(self.names.values()))
-        columns = (objects([record.get(key) for _, record in rows]) for key in keys)
+        columns = (_column([record.get(key) for _, record in rows]) for key in keys)
         lines = np.array([line for line, _ in rows], dtype=int)
         return Block(dict(zip(self.source.named(keys), columns, strict=True)), lines)
 
@@ -187,9 +197,15 @@ def _records(table: Any, source: Source) -> Iterable[Any]:
 
 
 def read_document(lines: Iterable[str], source: Source) -> Iterator[Block]:
-    text = "".join(lines)
-    way_out = "Write it as JSON Lines or CSV"
-    resources.check_memory(_GROWTH * len(text), f"Reading {source.name}", way_out)
+    pieces, size = [], 0
+    for piece in lines:
+        size += len(piece)
+        if _GROWTH * size <= resources.memory():
+            pieces.append(piece)
+    resources.check_memory(
+        _GROWTH * size, f"Reading {source.name}", "Write it as JSON Lines or CSV"
+    )
+    text = "".join(pieces)
     if not text.strip():
         raise source.error("it is empty")
     table = _parsed(text, source, None)

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import decimal
+import re
 from typing import Any
 
 import numpy as np
@@ -16,11 +17,14 @@ from cbr.readers.conventions import Convention, Conventions, Readings
 from cbr.readers.dates import has_short_year
 from cbr.readers.numbers import LONG, unit_of
 from cbr.readers.options import option
+from cbr.readers.source import objects
 from cbr.readers.writing import as_text
 
 # As spreadsheets write them, in several languages.
 TRUTH = dict.fromkeys(("true", "wahr", "vrai", "verdadero", "verdadeiro"), True)
 TRUTH |= dict.fromkeys(("false", "falsch", "faux", "falso"), False)
+_SERIAL = re.compile(r"[1-7][0-9]{4}(?:[.,][0-9]+)?")
+_DAY_ZERO = dt.datetime(1899, 12, 30)
 
 
 def is_number(cell: Any) -> bool:
@@ -108,13 +112,19 @@ def to_numbers(
     if len(units) > 1:
         one, other, *_ = units.values()
         meanings[other] = InputError(f"{shown(other)} and {shown(one)} are in different currencies")
+    bare = [text for text in column.texts if "%" not in text and is_number(meanings[text])]
+    if any(meanings[text] for text in bare) and any("%" in text for text in column.texts):
+        said = f"{shown(bare[0])} has no percent sign and is read as it is, while 50% is 0.5"
+        column.note("percent", bare[0], said)
     numbers = _checked(column, "number", meanings | _soft_gaps(column, conventions), lenient)
     whole = all(type(number) is int and abs(number) < LONG for number in numbers)
     return np.array(numbers, dtype=np.int64 if whole else float)
 
 
 def _compact(text: str) -> dt.datetime | None:
-    """20240131 and 2024-01, which are dates only in a column known to hold dates."""
+    """20240131, 2024-01 and a spreadsheet's 45322: dates only in a column known to hold dates."""
+    if _SERIAL.fullmatch(text):
+        return _DAY_ZERO + dt.timedelta(seconds=round(float(text.replace(",", ".")) * 86_400))
     for pattern, length in (("%Y%m%d", 8), ("%Y-%m", 7)):
         try:
             if len(text) == length:
@@ -130,13 +140,19 @@ def to_dates(
     readings: Readings | None = None,
     lenient: bool = False,
 ) -> list[Any]:
+    if any(map(is_number, column.others)):
+        texts = [str(cell) if is_number(cell) else cell for cell in column.cells]
+        column = Column(column.name, objects(texts), column.lines, column.source)
     meanings = _meanings(column, conventions.dates, "a date", readings, lenient)
-    short = None
+    short = serial = False
     for text, value in meanings.items():
         if isinstance(value, InputError):
-            meanings[text] = _compact(text) or value
-        elif short is None and has_short_year(text):
-            short = text
+            meanings[text] = day = _compact(text) or value
+            if _SERIAL.fullmatch(text) and not serial:
+                serial = True
+                column.note("serial", text, f"read {text} as a spreadsheet's day, {as_text(day)}")
+        elif not short and has_short_year(text):
+            short = True
             said = f"the years have two digits, and {shown(text)} is read as {as_text(value)}"
             column.note("century", text, said)
     return _checked(column, "date", meanings | _soft_gaps(column, conventions), lenient)

@@ -8,7 +8,7 @@ from cbr.cases import Attribute, CaseBase
 
 _SAMPLE = 20_000
 _FEWEST_CASES = 10
-_ID_WORDS = r"id|uuid|guid|key|index|idx|serial|no|nr|number|code|row|unnamed"
+_ID_WORDS = r"id|uuid|guid|key|index|idx|serial|no|nr|number|code|ref|row|unnamed"
 _ID_NAME = re.compile(rf"(?:^|[\W_])(?i:{_ID_WORDS})(?:[\W_0-9]*$)|[a-z](?:Id|ID)$|^(?i:id)[\W_]")
 
 

@@ -16,15 +16,29 @@ from cbr.readers.options import Options, option
 
 Row = tuple[int, list[Any]]
 
-# Blanks, with the invisible ones that copying from a web page brings along.
-SPACES = " \t\r\n\v\f\xa0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u2060\u3000\ufeff"
+# Blanks, with the invisible ones that web pages and old exports bring along.
+SPACES = " \t\r\n\v\f\0\x1a\xa0\u2002\u2003\u2007\u2009\u202f\u3000"
+SPACES += "\u200b\u200e\u200f\u2060\ufeff"
 TEXT = np.dtypes.StringDType()
 _BLOCK_ROWS, _BLOCK_CELLS = 10_000, 500_000
 
 
 def folded(text: str) -> str:
-    """A key that ignores letter case, spacing and the way that accents are encoded."""
-    return " ".join(unicodedata.normalize("NFC", text.strip(SPACES)).casefold().split())
+    """A key that ignores letter case, spacing and the way that a letter is encoded."""
+    return " ".join(unicodedata.normalize("NFKC", text.strip(SPACES)).casefold().split())
+
+
+class Names:
+    """Names of columns, found exactly, or else despite case and spaces if only one is so."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._exact = dict.fromkeys(names)
+        self._near: dict[str, str | None] = {}
+        for name in self._exact:
+            self._near[folded(name)] = None if folded(name) in self._near else name
+
+    def find(self, name: str) -> str | None:
+        return name if name in self._exact else self._near.get(folded(name))
 
 
 def block_rows(width: int) -> int:
@@ -49,7 +63,7 @@ def joined(blocks: Iterable[Block]) -> Block:
     columns = {}
     for name in dict.fromkeys(name for part in parts for name in part.columns):
         pieces = [
-            part.columns.pop(name) if name in part.columns else np.full(len(part.lines), None)
+            part.columns[name] if name in part.columns else np.full(len(part.lines), None)
             for part in parts
         ]
         mixed = len({piece.dtype for piece in pieces}) > 1
@@ -75,13 +89,13 @@ class Source:
     headerless: bool = False
     typed: bool = False
     kinds: dict[str, KindSpec] = attrs.Factory(dict)
-    _noted: set[Hashable] = attrs.Factory(set)
+    noted: set[Hashable] = attrs.Factory(set)
 
     def _said(self, text: str, line: int | None, column: str | None) -> str:
         places = [self.name] if self.name else []
         places += [f"{self.unit} {line}"] if line else []
         places += [] if column is None else [f"column {shown(column)}"]
-        return f"{', '.join(places)}: {text.rstrip('.')}."
+        return f"{', '.join(places)}: {text}{'' if text.endswith(('.', '?')) else '.'}"
 
     def error(
         self,
@@ -96,8 +110,8 @@ class Source:
         self, topic: str, text: str, line: int | None = None, column: str | None = None
     ) -> None:
         """Warn, once for each topic and column."""
-        if (topic, column) not in self._noted:
-            self._noted.add((topic, column))
+        if (topic, column) not in self.noted:
+            self.noted.add((topic, column))
             warn(self._said(text, line, column))
 
     def check_width(self, width: int, line: int | None = None) -> None:

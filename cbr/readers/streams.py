@@ -4,6 +4,7 @@ import codecs
 import gzip
 import io
 import os
+import re
 import sys
 import zlib
 from collections.abc import Iterator
@@ -19,6 +20,8 @@ from cbr.readers.outputs import PathLike
 from cbr.readers.source import Source
 
 _HEAD = 2**16
+# Fixed-width exports fill a cell up with zero bytes. Any other zero byte is damage.
+_PADDING = re.compile(r'(?<=[^\0])\0{1,255}(?=[,;|"\t\r\n])')
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -131,20 +134,20 @@ def encoding_of(data: Input, source: Source) -> str:
     return encoding
 
 
-def text_lines(data: Input, encoding: str, source: Source) -> Iterator[str]:
-    """Each line with its end, whether that is LF, CRLF or CR."""
+def text_lines(data: Input, encoding: str, source: Source, *, cut: bool = False) -> Iterator[str]:
+    """Each line with its end: LF, CRLF or CR. With `cut`, a line past the limit comes in pieces."""
     # Bad bytes become lone surrogates, so that the error can name their line.
     stream = io.TextIOWrapper(data.stream, encoding, "surrogateescape", newline="")
     most, number = limits.LINE_CHARACTERS, 0
     try:
         for number, line in enumerate(iter(partial(stream.readline, most + 1), ""), 1):
-            if len(line) > most:
+            if len(line) > most and not cut:
                 text = f"the line is past the limit of {most:,} characters"
                 raise source.error(text, number, kind=LimitError)
             if not line.isascii():
                 line.encode()
                 line = line.removeprefix("\ufeff")
-            if "\0" in line:
+            if "\0" in line and "\0" in (line := _PADDING.sub("", line)):
                 text = f"a zero byte: the file is damaged, or needs {option('encoding')}"
                 raise source.error(text, number)
             yield line

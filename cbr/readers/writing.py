@@ -168,7 +168,7 @@ def _write_excel(path: Path, columns: Columns) -> None:
         # Left to itself, openpyxl takes "=..." for a formula and rounds floats to 16 digits.
         made = openpyxl.cell.WriteOnlyCell(sheet, str(value))
         made.data_type = "s" if isinstance(value, str) else "n"
-        if isinstance(value, str) and is_risky(value):
+        if isinstance(value, str) and (is_risky(value) or "_x000" in value):
             made.quotePrefix = True
         return made
 

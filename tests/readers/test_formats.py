@@ -1,0 +1,247 @@
+"""Excel, Parquet, JSON and ARFF."""
+
+import datetime as dt
+import decimal
+import io
+import json
+import sys
+
+import openpyxl
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from cbr import CBRError, CBRWarning, limits, read_cases, resources
+from cbr.errors import LimitError
+from cbr.readers import write_table
+
+TABLE = {
+    "code": ["007", "012", "100"],
+    "size": [0.1 + 0.2, None, -2.0],
+    "count": [1, 20, 300],
+    "day": [dt.datetime(2024, 1, 2), dt.datetime(2024, 1, 2, 3, 4, 5), None],
+    "ok": [True, None, False],
+    "y": ["a", "b é", "a"],
+}
+ROWS = [dict(zip(TABLE, row, strict=True)) for row in zip(*TABLE.values(), strict=True)]
+SUFFIXES = ["csv", "tsv", "xlsx", "parquet", "json", "jsonl"]
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_every_format_gives_the_same_cases(tmp_path, monkeypatch, suffix):
+    path = tmp_path / f"data.{suffix}"
+    write_table(path, TABLE)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(path.read_bytes())))
+    for cases in (read_cases(path, "y"), read_cases("-", "y")):
+        assert cases.rows() == ROWS
+        assert " ".join(cases.kinds.values()) == "category number number date boolean category"
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "parquet", "json"])
+def test_a_truncated_file(tmp_path, suffix):
+    path = tmp_path / f"data.{suffix}"
+    write_table(path, TABLE)
+    path.write_bytes(path.read_bytes()[:-30])
+    with pytest.raises(CBRError, match="not"):
+        read_cases(path)
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_number_as_the_mark_of_a_gap(tmp_path, suffix):
+    write_table(tmp_path / f"data.{suffix}", {"x": [1, -999, 3]})
+    assert read_cases(tmp_path / f"data.{suffix}", missing=["-999"])[1] == {"x": None}
+
+
+@pytest.fixture
+def workbook(tmp_path):
+    def write(change=lambda sheet: None, **sheets):
+        book = openpyxl.Workbook()
+        for name, rows in sheets.items():
+            sheet = book.create_sheet(name)
+            for row in rows:
+                sheet.append(row)
+        change(sheet)
+        book.save(tmp_path / "book.xlsx")
+        return tmp_path / "book.xlsx"
+
+    return write
+
+
+def test_excel_as_people_lay_it_out(workbook):
+    def change(sheet):
+        sheet.merge_cells("B4:B5")
+        sheet["C4"].number_format = "00000"
+
+    rows = [["Sales"], [], [None, "area", "zip", "x"], [None, "north", 1067, "1,5"]]
+    rows += [[None, None, 75001, 0], [], [None, "south", 10115, "#N/A"]]
+    with pytest.warns(CBRWarning):
+        cases = read_cases(workbook(change, data=rows))
+    assert [list(row.values()) for row in cases.rows()] == [
+        ["north", "01067", 1.5],
+        ["north", "75001", 0],
+        ["south", "10115", None],
+    ]
+
+
+def test_sheets(workbook):
+    path = workbook(first=[["a", "b"], [1, 2]], second=[["x", "y"], [3, "u"]])
+    with pytest.warns(CBRWarning, match="read the sheet 'second'"):
+        assert read_cases(path, "y")[0] == {"x": 3, "y": "u"}
+    assert read_cases(path, sheet="FIRST")[0] == read_cases(path, sheet=2)[0] == {"a": 1, "b": 2}
+    with pytest.raises(CBRError, match="Did you mean 'second'"):
+        read_cases(path, sheet="secnd")
+
+
+@pytest.mark.parametrize(
+    ("cell", "message"), [("ten", "row 4, column 'x': 'ten'"), ("=A2+1", "A4 has no saved result")]
+)
+def test_excel_errors_name_the_row(workbook, cell, message):
+    with pytest.raises(CBRError, match=message):
+        read_cases(workbook(data=[["x", "y"], [1, "a"], [2, "b"], [cell, "a"]]))
+
+
+def test_a_workbook_past_the_limit(workbook, monkeypatch):
+    monkeypatch.setattr(limits, "WORKBOOK_BYTES", 100)
+    with pytest.raises(LimitError, match="unpacks"):
+        read_cases(workbook(data=[["x"], [1]]))
+
+
+def test_parquet_types(tmp_path):
+    moment = pd.Timestamp("2024-01-01 01:00:00.000000001", tz="Europe/Paris")
+    frame = pd.DataFrame(
+        {
+            "grade": pd.Categorical(["low", "high"], ["low", "mid", "high"], ordered=True),
+            "zip": ["10115", "NA"],
+            "long": [2**60 + 1, 2**60],
+            "whole": pd.array([1, None], dtype="Int64"),
+            "price": [decimal.Decimal("1.50"), decimal.Decimal("2.25")],
+            "when": [moment, None],
+            "tags": [["a"], ["b", "c"]],
+        },
+        index=[9, 4, 5][:2],
+    )
+    pq.write_table(pa.Table.from_pandas(frame), tmp_path / "data.parquet")
+    cases = read_cases(tmp_path / "data.parquet")
+    assert cases.kinds["grade"] == ["low", "mid", "high"]
+    assert [list(row.values()) for row in cases.rows()] == [
+        ["low", "10115", str(2**60 + 1), 1, 1.5, dt.datetime(2024, 1, 1), ["a"]],
+        ["high", "NA", str(2**60), None, 2.25, None, ["b", "c"]],
+    ]
+
+
+RECORDS = [{"x": 1.5, "y": "a"}, {"x": None, "y": "b"}]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        RECORDS,
+        [{"x": "1.5", "y": "a"}, {"y": "b"}],
+        {"data": RECORDS},
+        {"x": [1.5, None], "y": ["a", "b"]},
+        {"x": {"0": 1.5}, "y": {"0": "a", "1": "b"}},
+        {"columns": ["x", "y"], "index": [0, 1], "data": [[1.5, "a"], [None, "b"]]},
+        [["x", "y"], [1.5, "a"], [None, "b"]],
+    ],
+)
+@pytest.mark.parametrize("indent", [None, 2])
+def test_shapes_of_json(file, table, indent):
+    assert read_cases(file(json.dumps(table, indent=indent), "data.json")).rows() == RECORDS
+
+
+def test_json_rows_by_key(file):
+    cases = read_cases(file(json.dumps({"p": RECORDS[0], "q": RECORDS[1]}), "a.json"), id="id")
+    assert (cases.ids, cases.rows()) == (["p", "q"], RECORDS)
+
+
+def test_json_keys_match_despite_case(file):
+    with pytest.warns(CBRWarning, match="line 2.*'X '"):
+        cases = read_cases(file('{"x": 1.5, "y": "a"}\n{"y": "b", "X ": null}\n', "a.jsonl"))
+    assert cases.rows() == RECORDS
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"x": 1}\n\n{"x": }\n', "line 3: this is not JSON"),
+        ('{"x": 1}\n5\n', "line 2: 5 is not a row"),
+        ('[{"x": 1, "x": 2}]', "key 'x' twice"),
+        ('[{"x": 1}, {"x": 2}, {"x": "two"}]', "record 3, column 'x'"),
+        ('[{"x": 1}, {"x": Infinity}]', "record 2.*infinite"),
+        ('{"x": [1], "y": [1, 2]}', "differ in length"),
+        ('{"a": [{"x": 1}], "b": [{"x": 2}]}', "--sheet"),
+        ('[{"x": "\\ud800"}]', "half of a character"),
+        ("[]", "no rows"),
+        ('[{"x": ' + "[" * 33 + "]" * 33 + "}]", "nested"),
+        pytest.param("[" * 100_000, "nested", id="deep"),
+        pytest.param('[{"x": "' + "x" * 1_000_001 + '"}]', "record 1.*limit", id="long"),
+    ],
+)
+def test_bad_json(file, text, message):
+    with pytest.raises(CBRError, match=message):
+        read_cases(file(text, "data.json"))
+
+
+def test_a_json_document_too_big_for_memory(file, monkeypatch):
+    monkeypatch.setattr(resources, "_memory", 100)
+    with pytest.raises(LimitError, match="JSON Lines"):
+        read_cases(file(json.dumps(RECORDS), "data.json"))
+
+
+ARFF = (
+    "% made up\n@RELATION r\n@attribute c { 'dark red', blue }\n@attribute 'my x' NUMERIC\n@data\n"
+)
+
+
+def test_arff_quoting(file):
+    cases = read_cases(file(ARFF + "'dark red',1\nblue,?\n?,3 % note\n", "a.arff"))
+    assert cases.rows() == [
+        {"c": "dark red", "my x": 1},
+        {"c": "blue", "my x": None},
+        {"c": None, "my x": 3},
+    ]
+
+
+def test_arff_strings_dates_and_sparse_rows(file):
+    text = (
+        '@relation r\n@attribute s string\n@attribute d date "dd/MM/yyyy"\n@attribute n real\n'
+        "@attribute y {0,1}\n@data\n'it\\'s, 5%',01/02/2024,1.234,1\n\"?\",?,2,0\n{0 NA, 3 1}\n{}\n"
+    )
+    assert [list(row.values()) for row in read_cases(file(text, "a.arff"), "y").rows()] == [
+        ["it's, 5%", dt.datetime(2024, 2, 1), 1.234, 1],
+        ["?", None, 2, 0],
+        ["NA", None, 0, 1],
+        [None, None, 0, 0],
+    ]
+
+
+def test_keel(file):
+    text = (
+        "@relation k\n@attribute A real[0.0,9.0]\n@attribute B integer [1, 5]\n@attribute C{u,v}\n"
+        "@inputs A, B\n@outputs C\n@data\n1.5, 2, u\n<null>, 3, v\n"
+    )
+    rows = read_cases(file(text, "a.dat"), "c").rows()
+    assert rows == [{"A": 1.5, "B": 2, "C": "u"}, {"A": None, "B": 3, "C": "v"}]
+
+
+def test_an_undeclared_arff_value_is_reported(file):
+    with pytest.warns(CBRWarning, match="line 6, column 'c': 'green'"):
+        assert read_cases(file(ARFF + "green,1\n", "a.arff"))[0]["c"] == "green"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (ARFF + "blue,1,2\n", "line 6: 3 values"),
+        (ARFF + "'blue,1\n", "line 6: a quote"),
+        (ARFF + "blue,one\n", "line 6, column 'my x'"),
+        (ARFF + "{5 1}\n", "line 6.*index"),
+        (ARFF, "no rows"),
+        (ARFF.replace("@data\n", ""), "no @data"),
+        (ARFF.replace("NUMERIC", "relational"), "line 4.*relational"),
+    ],
+)
+def test_bad_arff(file, text, message):
+    with pytest.raises(CBRError, match=message):
+        read_cases(file(text, "a.arff"))

@@ -1,0 +1,193 @@
+"""Numbers, dates, gaps and labels, however they are spelt."""
+
+import datetime as dt
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cbr import CBRError, CBRWarning, read_cases
+from cbr.readers.gaps import MARKS
+from cbr.readers.numbers import is_padded, plain_numbers, read_number
+
+JAN_31, FEB_1 = dt.datetime(2024, 1, 31), dt.datetime(2024, 2, 1)
+
+
+@pytest.fixture
+def read(file):
+    """The values of a column v that holds the given cells."""
+
+    def values(cells, sep=",", beside="1", **options):
+        text = f"v{sep}w\n" + "".join(f'"{cell}"{sep}"{beside}"\n' for cell in cells)
+        return [row["v"] for row in read_cases(file(text), **options).rows()]
+
+    return values
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["1,234.5", "2,000"], [1234.5, 2000]),
+        (["1.234,5", "2.000"], [1234.5, 2000]),
+        (["1,234,567", "12"], [1234567, 12]),
+        (["12,34,567", "1,000"], [1234567, 1000]),
+        (["1 234,5", "2\u202f000"], [1234.5, 2000]),
+        (["1'234.5", "−2", "+3", "4-", "(5)"], [1234.5, -2, 3, -4, -5]),
+        (["0,125", "1,234"], [0.125, 1.234]),
+        (["1.234", "5.678"], [1.234, 5.678]),
+        (["1e3", "1,5E-2"], [1000, 0.015]),
+        (["$1,200.50", "-$3", "4"], [1200.5, -3, 4]),
+        (["8.2%", "100 %"], [0.082, 1]),
+        (["\uff11\uff12", ".5", "5."], [12, 0.5, 5]),
+        (["1", "NA", "?", "", "null", "#N/A", "NaN"], [1, *[None] * 6]),
+        (["007", "120", "NA"], ["007", "120", None]),
+        (["12345678901234567890", "1"], ["12345678901234567890", "1"]),
+        (["9007199254740993", "9007199254740992"], ["9007199254740993", "9007199254740992"]),
+        (["+4915112345678", "+4915112345679"], ["+4915112345678", "+4915112345679"]),
+        (["TRUE", "false", "", "Wahr"], [True, False, None, True]),
+        (["none", "mild", "unknown"], ["none", "mild", "unknown"]),
+        (["+", "-", "-"], ["+", "-", "-"]),
+        (["1.2.10", "1.3.11", "2.1.12"], ["1.2.10", "1.3.11", "2.1.12"]),
+        (["192.168.100.200", "10.100.100.100"], ["192.168.100.200", "10.100.100.100"]),
+        (["1.200.000.000", "2.100.000.000"], [1_200_000_000, 2_100_000_000]),
+        (["Inf", "Cav", "Inf"], ["Inf", "Cav", "Inf"]),
+        (["two\r\nlines", "x"], ["two\nlines", "x"]),
+        (["2024-01-31", "2024/2/1"], [JAN_31, FEB_1]),
+        (["31/01/2024", "01/02/2024"], [JAN_31, FEB_1]),
+        (["1/31/2024", "2/1/2024"], [JAN_31, FEB_1]),
+        (["31.01.2024", "2024-02-01"], [JAN_31, FEB_1]),
+        (["31-Jan-2024", "Thursday, February 1st, 2024"], [JAN_31, FEB_1]),
+        (["2024-01-31T02:00:00+02:00", "2024-02-01 00:00Z"], [JAN_31, FEB_1]),
+        (
+            ["1/31/2024 12:00 AM", "2/1/2024 1:05:09 PM"],
+            [JAN_31, dt.datetime(2024, 2, 1, 13, 5, 9)],
+        ),
+    ],
+)
+def test_spellings(read, cells, expected):
+    assert read(cells) == expected
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "expected"),
+    [
+        (["1,234", "5"], {"decimal": ","}, [1.234, 5]),
+        (["1,234", "5"], {"decimal": "."}, [1234, 5]),
+        (["1,234", "5"], {"beside": "0.5"}, [1234, 5]),
+        (["1,234", "5"], {"beside": "0,5"}, [1.234, 5]),
+        (["1.234", "5"], {"decimal": ","}, [1234, 5]),
+        (["01/02/2024"], {"dates": "dmy"}, [FEB_1]),
+        (["02/01/2024"], {"dates": "mdy"}, [FEB_1]),
+        (["02/01/2024"], {"beside": "12/31/2024"}, [FEB_1]),
+        (["NA", "EU", ""], {"missing": []}, ["NA", "EU", None]),
+        (["-999", "5", "tbd"], {"missing": ["-999", "tbd"]}, [None, 5, None]),
+        (["007", "8"], {"kinds": {"v": "number"}}, [7, 8]),
+        (["10115", "75001"], {"kinds": {"v": "category"}}, [10115, 75001]),
+        (["1.1", "1.10"], {"kinds": {"v": "category"}}, ["1.1", "1.10"]),
+        (["1", "2", "3", "x"], {"kinds": {"v": "category"}}, ["1", "2", "3", "x"]),
+        (["1", "2", "3", "x"], {"ignore": "v"}, ["1", "2", "3", "x"]),
+        (["1", "2"], {"kinds": {"v": "text"}}, ["1", "2"]),
+        (["yes", "N", "1"], {"kinds": {"v": "boolean"}}, [True, False, True]),
+        (["20240131"], {"kinds": {"v": "date"}}, [JAN_31]),
+        (["None", " low"], {"kinds": {"v": ["None", "low"]}}, ["None", "low"]),
+        (["3", "1.0"], {"kinds": {"v": [1, 2, 3]}}, [3, 1]),
+        (["[1, 2]", "x"], {"kinds": {"v": "object"}}, [[1, 2], "x"]),
+    ],
+)
+def test_settled(read, cells, options, expected):
+    assert read(cells, **options) == expected
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "expected", "message"),
+    [
+        (["1", "-", "missing", "#DIV/0!"], {}, [1, None, None, None], "line 3.*as a gap"),
+        (["5%", "7"], {}, [0.05, 7], "line 3.*no percent sign"),
+        (["red", "-", "blue"], {}, ["red", None, "blue"], "'-' as a gap"),
+        (["NA", "EU", "AS"], {}, [None, "EU", "AS"], "--missing"),
+        (["Dark  red", "dark red", "dark red"], {}, ["dark red"] * 3, "line 2.*'Dark  red' as"),
+        (["a", "A"], {"kinds": {"v": "category"}}, ["a", "A"], "'A' apart from 'a'"),
+        (["LOW"], {"kinds": {"v": ["low", "high"]}}, ["low"], "'LOW' as 'low'"),
+        (["1", "2", "3", "x", "y"], {}, ["1", "2", "3", "x", "y"], "line 5.*as categories"),
+        (["5", "007", "12"], {}, ["5", "007", "12"], "--kind v=number"),
+        (["1.234", "5"], {"beside": "0,5", "sep": ";"}, [1234, 5], "--decimal"),
+        (["01.02.2024"], {}, [FEB_1], "--dates"),
+        (["31/01/24"], {}, [JAN_31], "two digits"),
+        (["24/01/31"], {"dates": "ymd"}, [JAN_31], "two digits"),
+        (["45322"], {"kinds": {"v": "date"}}, [JAN_31], "spreadsheet"),
+    ],
+)
+def test_reported(read, cells, options, expected, message):
+    with pytest.warns(CBRWarning, match=message):
+        assert read(cells, **options) == expected
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "message"),
+    [
+        (["5", "1,234"], {}, r"line 3, column 'v': '1,234' is ambiguous.*decimal=',' \(--decimal"),
+        (["5", "1.234"], {"sep": ";"}, "ambiguous"),
+        (["01/02/2024", "03/04/2024"], {}, r"line 2.*dates='dmy' \(--dates dmy\)"),
+        (["24-01-31"], {}, "ambiguous"),
+        (["1.5", "2.5", "3,5"], {}, "line 4.*'3,5' is not a number"),
+        (["1.5", "2,5"], {}, "line 3.*'2,5' is not a number"),
+        (["1.5"], {"decimal": ","}, "line 2.*under decimal=','"),
+        (["31/01/2024", "30/01/2024", "01/29/2024"], {}, "line 4.*not a date"),
+        (["2024-01-01", "2024-01-02", "2024-02-30"], {}, "line 4.*not a date"),
+        (["1.5", "abc", "3"], {}, "line 3, column 'v': 'abc' is not a number.*--kind v=category"),
+        (["0", "1"] * 30 + ["x", "y"], {}, "line 62.*'x' is not a number"),
+        (["1", "2", "1_000"], {}, "line 4"),
+        (["1", "-inf"], {}, "line 3.*infinite"),
+        (["1", "1e999"], {}, "line 3.*infinite"),
+        (["1", "1e200"], {}, "line 3.*limit"),
+        (["$1", "2 €"], {}, "line 3.*currencies"),
+        (["x"], {"kinds": {"v": "number"}}, "line 2.*not a number"),
+        (["maybe"], {"kinds": {"v": "boolean"}}, "line 2.*neither"),
+        (["low", "mid"], {"kinds": {"v": ["low", "high"]}}, "line 3.*levels"),
+    ],
+)
+def test_refused(read, cells, options, message):
+    with pytest.raises(CBRError, match=message):
+        read(cells, **options)
+
+
+def test_a_mark_among_numbers_is_a_gap_among_labels_too(file):
+    with pytest.warns(CBRWarning, match="'None' as a gap"):
+        cases = read_cases(file("c,x\nNone,1\nred,None\n"))
+    assert cases.rows() == [{"c": None, "x": 1}, {"c": "red", "x": None}]
+
+
+def test_days_of_a_spreadsheet_are_pointed_out(file):
+    with pytest.warns(CBRWarning, match="--kind sale_date=date"):
+        read_cases(file("sale_date,price\n45322,45000\n45323,46000\n"))
+
+
+@pytest.mark.parametrize(
+    ("cells", "ids"),
+    [("1 2", [1, 2]), ("007 7", ["007", "7"]), ("a A NA", ["a", "A", "NA"]), ("1 x", ["1", "x"])],
+)
+def test_ids_are_kept_exactly(file, cells, ids):
+    text = "id,x\n" + "".join(f"{cell},1\n" for cell in cells.split())
+    assert read_cases(file(text), id="id").ids == ids
+
+
+@given(
+    st.lists(
+        st.text("0123456789.,e+- ", max_size=6) | st.floats().map(repr), min_size=1, max_size=3
+    ),
+    st.sampled_from([None, ".", ","]),
+)
+def test_the_quick_way_agrees_with_the_slow(cells, mark):
+    found = plain_numbers(cells, MARKS, mark)
+    if found is not None:
+        way = found.mark or "."
+        slow = [np.nan if cell in MARKS else read_number(cell.strip())[way] for cell in cells]
+        np.testing.assert_array_equal(found.numbers, slow)
+        assert not any(is_padded(cell.strip()) for cell in cells)
+
+
+@given(st.integers(-(10**12), 10**12), st.sampled_from([",.", ".,", " ,", "'."]))
+def test_grouped_numbers(cents, marks):
+    text = f"{cents / 100:,.2f}".translate(str.maketrans(",.", marks))
+    assert read_number(text) == {marks[1]: cents / 100}
