@@ -1,7 +1,8 @@
 """Which cases matter, and how to keep only those."""
 
+from cbr.maintenance.auditing import Audit, audit
 from cbr.maintenance.competence import influence
 from cbr.maintenance.plan import Plan
 from cbr.maintenance.selecting import select
 
-__all__ = ["Plan", "influence", "select"]
+__all__ = ["Audit", "Plan", "audit", "influence", "select"]

@@ -1,23 +1,28 @@
 """What a selection proposes. Nothing changes until it is applied."""
 
 import hashlib
-from collections.abc import Callable
-from functools import cached_property
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Collection
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Self
 
+import attrs
 import numpy as np
 
-from cbr import codec
+from cbr import codec, registry
 from cbr.cases import CaseBase, Id
 from cbr.cycle import Engine
-from cbr.cycle.reuse import Calibration
-from cbr.cycle.state import Change
-from cbr.errors import InputError
+from cbr.cycle.model import Model
+from cbr.cycle.state import PRUNED, Change, State
+from cbr.errors import InputError, shown
+from cbr.maintenance import plan_file
+from cbr.maintenance.by_energy import validated
+from cbr.maintenance.plan_file import Record, Tuning
+from cbr.maintenance.problem import Options, Problem
+from cbr.maintenance.reasons import explain
+from cbr.readers.outputs import PathLike
 
 if TYPE_CHECKING:
     import pandas as pd
-
-Tuning = tuple[int | None, Calibration]
 
 
 def fingerprint(cases: CaseBase) -> str:
@@ -34,59 +39,154 @@ def fingerprint(cases: CaseBase) -> str:
     return hashed.hexdigest()
 
 
+def _tuned_for(model: Model, kept: list[Id]) -> str:
+    names = registry.name_of(model.measure), registry.name_of(model.reuse.energy)
+    return hashlib.sha256(repr([*names, *sorted(map(repr, kept))]).encode()).hexdigest()
+
+
+def _tuning(model: Model) -> Tuning:
+    return model.reuse.k, model.calibration()
+
+
+def _given(value: Any) -> Any:
+    return value
+
+
+def _classes(cases: CaseBase) -> tuple[np.ndarray, list[str]]:
+    """Each case's group, and the groups' names for messages."""
+    if not cases.schema.has_classes:
+        return np.zeros(len(cases), np.int64), []
+    codes, groups = np.unique(cases.outcomes, return_inverse=True)
+    return groups, [shown(cases.label(code)) for code in codes.tolist()]
+
+
 class Plan:
-    """The ids to keep and to remove, and the `k` that validates best on those kept."""
+    """The ids to keep and to remove, and the `k` that validates best on those kept.
+
+    `select` makes one, and `Plan.read` reads one back.
+    """
 
     def __init__(
         self,
         *,
         kept: list[Id],
         removed: list[Id],
-        base: str,
-        after: Tuning,
+        record: Record,
         before: Callable[[], Tuning],
         curve: Callable[[], dict[int, float]],
+        reasons: Callable[[], dict[Id, str]],
     ) -> None:
-        self.kept, self.removed = kept, removed
-        self._base, self._after, self._before, self._curve = base, after, before, curve
+        self.kept, self.removed, self._record = kept, removed, record
+        # Functions, because `cbr.fit` applies a plan and must not pay for these.
+        self._before, self._curve, self._reasons = before, curve, reasons
 
     def __repr__(self) -> str:
         return f"<Plan: keep {len(self.kept)}, remove {len(self.removed)}, k={self.k}>"
 
     @property
     def k(self) -> int | None:
-        return self._after[0]
+        return self._record.after[0]
 
     @cached_property
     def curve(self) -> "pd.Series":
         """The cross-validated score by size, ending with the whole base.
 
         Each point repeats the selection without the cases that it is scored on, so the first read
-        takes many times as long as the selection did.
+        takes many times as long as the selection did. A plan from a file has the curve only if it
+        was read before the plan was written; otherwise it is empty.
         """
         import pandas as pd
 
         return pd.Series(self._curve(), name="score", dtype=float).sort_index().rename_axis("size")
 
+    @cached_property
+    def reasons(self) -> dict[Id, str]:
+        """By removed id, a sentence or two on why the case can go."""
+        known = self._reasons()
+        return {id: known.get(id, plan_file.BY_HAND) for id in self.removed}
+
+    def write(self, path: PathLike) -> None:
+        """Write a text file with a line for each case, to be edited and read back."""
+        plan_file.check(self.kept, self.removed, self._record)
+        curve = self.curve.to_dict() if "curve" in self.__dict__ else {}
+        contents = self.kept, self.removed, self.reasons, self._record, self._before(), curve
+        plan_file.write(path, plan_file.Contents(*contents))
+
+    @classmethod
+    def read(cls, path: PathLike) -> Self:
+        """A plan that `write` wrote. Edits may move cases between keep and remove, and no more."""
+        found = plan_file.read(path)
+        return cls(
+            kept=found.kept,
+            removed=found.removed,
+            record=found.record,
+            before=partial(_given, found.before),
+            curve=partial(_given, found.curve),
+            reasons=partial(_given, found.reasons),
+        )
+
+    def _check(self, cases: CaseBase) -> None:
+        if fingerprint(cases) != self._record.base:
+            raise InputError(
+                "The case base has changed since this plan was made, so the plan is refused. "
+                "Select again."
+            )
+        plan_file.check(self.kept, self.removed, self._record)
+
+    def _is_tuned_for(self, model: Model) -> bool:
+        return _tuned_for(model, self.kept) == self._record.tuned_for
+
     def apply(self, engine: Engine) -> None:
-        """Archive the removed cases and set `k`, as one transaction."""
+        """Archive the removed cases and set `k`, as one transaction.
+
+        `k` is validated again if the plan was edited, or was made for another similarity or energy.
+        """
         with engine.transaction():
-            state = engine._state
-            if fingerprint(state.index.cases) != self._base:
-                raise InputError(
-                    "The case base has changed since this plan was made, so the plan is refused. "
-                    "Select again."
-                )
-            before = state.model
-            engine._apply(Change("prune", self.removed, model=before.tuned(*self._after)))
-        self._before = lambda: (before.reuse.k, before.calibration())
+            state, record = engine._state, self._record
+            index, model = state.index, state.model
+            self._check(index.cases)
+            if not self._is_tuned_for(model):
+                problem = Problem(index, model.reuse, Options(random_state=model.seed), None)
+                tuned = validated(problem, np.sort(index.cases.positions(self.kept)))
+                record = attrs.evolve(record, after=(tuned.k, tuned.calibration))
+            engine._apply(Change("prune", tuple(self.removed), model=model.tuned(*record.after)))
+        self._record, self._before = record, partial(_tuning, model)
 
     def undo(self, engine: Engine) -> None:
         """Bring the removed cases back, and the earlier `k`. Later changes stay."""
         with engine.transaction():
             state = engine._state
-            active = state.index.cases
-            back = [id for id in self.removed if id in state.everything and id not in active]
+            pruned = set(state.everything.id_list.take(np.flatnonzero(state.status == PRUNED)))
+            back = tuple(id for id in self.removed if id in pruned)
             if self.removed and not back:
                 raise InputError("The plan is not applied to this engine, so it cannot be undone.")
             engine._apply(Change("restore", back, model=state.model.tuned(*self._before())))
+
+
+def propose(
+    state: State,
+    kept: np.ndarray,
+    after: Tuning,
+    drop: Collection[Id],
+    curve: Callable[[], dict[int, float]],
+) -> Plan:
+    """The plan that keeps those positions. It pickles if the state and `curve` do."""
+    cases, model = state.index.cases, state.model
+    ids = cases.id_list.take(kept.tolist())
+    groups, classes = _classes(cases)
+    record = Record(
+        base=fingerprint(cases),
+        ids=cases.ids,
+        groups=groups.tolist(),
+        classes=classes,
+        tuned_for=_tuned_for(model, ids),
+        after=after,
+    )
+    return Plan(
+        kept=ids,
+        removed=cases.id_list.take(np.delete(np.arange(len(cases)), kept).tolist()),
+        record=record,
+        before=partial(_tuning, model),
+        curve=curve,
+        reasons=partial(explain, state.index, model.tuned(*after), kept, drop),
+    )
