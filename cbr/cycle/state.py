@@ -1,7 +1,7 @@
 """An engine at one moment, and the changes that lead to the next. Nothing here is mutated."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import attrs
@@ -27,6 +27,10 @@ class Event(NamedTuple):
     detail: Mapping[str, Any]
 
 
+def _as_tuple(ids: Iterable[Id]) -> tuple[Id, ...]:
+    return tuple(ids)
+
+
 @attrs.frozen
 class Change:
     """One step, by `action`:
@@ -37,7 +41,7 @@ class Change:
     """
 
     action: str
-    ids: tuple[Id, ...] = attrs.field(default=(), converter=tuple)
+    ids: tuple[Id, ...] = attrs.field(default=(), converter=_as_tuple)
     cases: CaseBase | None = None
     outcome: Any = None
     model: Model | None = None

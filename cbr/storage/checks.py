@@ -61,7 +61,7 @@ def check_cases(cases: CaseBase) -> CaseBase:
             continue
         bounds = np.array([_bounds(table, *each) for each in enumerate(table.attributes)])
         counted = np.array([each.kind not in ("number", "date") for each in table.attributes])
-        wrong = ((table.data < bounds[:, :1]) | (table.data > bounds[:, 1:])).any(axis=1)
+        wrong = np.any((table.data < bounds[:, :1]) | (table.data > bounds[:, 1:]), axis=1)
         codes = table.data[counted]
         wrong[counted] |= (codes > np.floor(codes)).any(axis=1)
         name = table.attributes[wrong.argmax()].name

@@ -75,6 +75,9 @@ class Database(Handle):
         self.path, self.name = path, name
         self._closed = False
         self._seen: tuple[int, ...] = ()
+        self._unlocked = Handle()
+        # While this connection commits: the link that the file is about to end with.
+        self.committing: Link | None = None
 
     def close(self) -> None:
         with self.lock:
@@ -119,10 +122,8 @@ class Database(Handle):
 
         A plain `open` will not do: closing any descriptor of a file drops the process's locks.
         """
-        connection = self.open(self.path, "immutable=1")
         try:
-            # This stops SQLite checking the size, which is wrong in the middle of a commit.
-            connection.execute("PRAGMA writable_schema = ON")
+            connection = _open_unlocked(self, self.path)
             if _pragma(connection, "application_id") != APPLICATION_ID:
                 raise foreign(self.name, "another program's database, or its header is damaged")
             self._check_format(connection)
@@ -164,6 +165,20 @@ class Database(Handle):
         if len(rows) != 1:
             raise damaged(self.name, "the mark of its last record is lost")
         return Link(*rows[0])
+
+    def glance(self) -> Link | None:
+        """The last link, read without a lock; None if that fails.
+
+        It may be of a commit that is under way, but is never older than the last finished one.
+        """
+        with self._unlocked.lock:
+            try:
+                connection = _open_unlocked(self._unlocked, self.path)
+                return self._head(connection)
+            except (sqlite3.Error, StorageError, UnicodeDecodeError):
+                return None
+            finally:
+                self._unlocked.drop()
 
     def news(self, known: Link = START) -> News | None:
         """What follows `known`; everything if the chain no longer holds it; None if nothing."""
@@ -208,7 +223,7 @@ class Database(Handle):
                     connection.execute(statement)
             self.commit(records, START)
 
-    def reserve(self) -> None:
+    def reserve(self, *, check_pages: bool = False) -> None:
         """Shut out other writers, until `commit` or `release`. Readers go on."""
         with self.lock, explaining(self.name, "write"):
             connection = self._connected()
@@ -217,6 +232,8 @@ class Database(Handle):
                     connection.execute("PRAGMA journal_mode = DELETE").fetchall()
                 connection.execute("BEGIN IMMEDIATE")
                 self._check_tables(connection)
+                if check_pages:
+                    self._check_pages(connection)
             except BaseException:
                 self.release()
                 raise
@@ -224,8 +241,11 @@ class Database(Handle):
     def release(self) -> None:
         with self.lock:
             self.sole_writer = False
-            if self.connection is not None and self.connection.in_transaction:
-                self.drop()
+            if self.connection is not None:
+                try:
+                    self.connection.rollback()
+                except sqlite3.Error:
+                    self.drop()
 
     def commit(self, records: Iterable[Record], after: Link) -> Link:
         """Add records after the last link or, after START, put them in place of all there is."""
@@ -237,9 +257,10 @@ class Database(Handle):
             try:
                 self._check_room()
                 head = _insert(connection, records, after)
-                self.sole_writer = False
+                self.committing, self.sole_writer = head, False
                 patiently(lambda: self._finish(connection))
             finally:
+                self.committing = None
                 self.release()
             self._note_own_change()
             return head
@@ -263,6 +284,13 @@ class Database(Handle):
 
             if 0 <= resource.getrlimit(resource.RLIMIT_FSIZE)[0] < os.path.getsize(self.path):
                 raise StorageError(f"Cannot write {self.name}: it is past the limit on file size.")
+
+
+def _open_unlocked(handle: Handle, path: Path) -> sqlite3.Connection:
+    connection = handle.open(path, "immutable=1")
+    # This stops SQLite checking the size, which is wrong in the middle of a commit.
+    connection.execute("PRAGMA writable_schema = ON")
+    return connection
 
 
 def _pragma(connection: sqlite3.Connection, name: str) -> int:

@@ -91,13 +91,14 @@ def _lives_in(engine: Engine, target: Path) -> bool:
 
 
 def _without_archive(state: State) -> Change:
-    return Change("purge", state.everything.id_list.take(np.flatnonzero(state.marks).tolist()))
+    archived = state.everything.id_list.take(np.flatnonzero(state.marks).tolist())
+    return Change("purge", archived)
 
 
 def _overwrite(target: Path, name: str, records: list[Record]) -> None:
     with closing(Database(target, name)) as database:
         try:
-            patiently(database.reserve)
+            patiently(lambda: database.reserve(check_pages=True))
         except Foreign as error:
             raise StorageError(f"{error} It is not overwritten: choose another name.") from None
         database.commit(records, START)

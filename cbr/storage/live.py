@@ -1,5 +1,6 @@
 """An engine's state, kept level with a model file."""
 
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -48,6 +49,7 @@ class FileJournal:
     def __init__(self, database: Database) -> None:
         self.database = database
         self._stalled = False
+        self._next_turn = 0.0
         news = patiently(database.news)
         assert news is not None
         self.version = caught_up(None, news, database.name)
@@ -60,11 +62,23 @@ class FileJournal:
             self._stalled = False
             return self.version.state
 
-    def current(self) -> State:
-        if self.database.sole_writer:
+    def _latest(self) -> State:
+        """A commit locks the file for several disk flushes. If it is all that is new, go on."""
+        database = self.database
+        if database.sole_writer:
+            return self.version.state
+        if (own := database.committing) and database.glance() in (self.version.link, own):
             return self.version.state
         try:
-            return patiently(self._refreshed, 0 if self._stalled else QUERY_PATIENCE)
+            return self._refreshed()
+        except Busy:
+            if database.glance() == self.version.link:
+                return self.version.state
+            raise
+
+    def current(self) -> State:
+        try:
+            return patiently(self._latest, 0 if self._stalled else QUERY_PATIENCE)
         except Busy as error:
             if not self._stalled:
                 self._stalled = True
@@ -80,6 +94,8 @@ class FileJournal:
 
     @contextmanager
     def writing(self) -> Iterator[State]:
+        if (pause := self._next_turn - time.monotonic()) > 0:
+            time.sleep(pause)
         try:
             yield patiently(self._reserve)
         finally:
@@ -95,8 +111,12 @@ class FileJournal:
                 records = [log.to_record(change) for change in changes]
             else:
                 records, link, backlog = snapshot.to_records(state), START, 0
+        start = time.monotonic()
         with self.database.lock:
             self.version = Version(state, self.database.commit(records, link), backlog)
+        # SQLite's locks have no queue, so a writer in a loop must leave gaps for the others.
+        end = time.monotonic()
+        self._next_turn = end + min((end - start) / 10, 0.002)
 
     def close(self) -> None:
         self.database.close()
