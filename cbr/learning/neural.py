@@ -115,6 +115,19 @@ class SNN(Twins):
     def _blocks(self, features: Features) -> np.ndarray:
         return np.array([[0, features.width]], np.int64)
 
+    def _weights(self) -> Parameters:
+        """In the layout that network.py reads: the inverse of `_saved`."""
+        (_, first, first_bias, second, second_bias), (last, last_bias, _) = self._layers, self._head
+        each = {
+            "first": first.mT,
+            "first_bias": first_bias[..., None],
+            "second": second.mT,
+            "second_bias": second_bias[..., None],
+            "last": last[:, None],
+            "last_bias": last_bias[:, None, None],
+        }
+        return {name: array[:, None] for name, array in each.items()}
+
     def similarity_of(self, keys: np.ndarray) -> np.ndarray:
         return network.logistic(keys)
 

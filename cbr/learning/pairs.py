@@ -26,6 +26,8 @@ STEPS = 25
 ROUNDS = 32
 PATIENCE = 4
 _HELD_PAIRS = 1024
+_SELVES = 0.25
+_MOST_UNLINKED = 2000
 
 
 class Lessons(NamedTuple):
@@ -48,18 +50,30 @@ def from_outcomes(outcomes: Outcomes, seen: np.ndarray, rng: np.random.Generator
     return Lessons(draw, None if seen.all() else draw(_HELD_PAIRS, ~seen), ROUNDS, PATIENCE)
 
 
-def from_links(must_link: np.ndarray, cannot_link: np.ndarray, rng: np.random.Generator) -> Lessons:
+def from_links(
+    must_link: np.ndarray, cannot_link: np.ndarray, rows: int, rng: np.random.Generator
+) -> Lessons:
+    """Some of the pairs are a row with itself, linked or not. Without them, a network can fit a
+    few pairs by finding some rows like everything, and others like nothing.
+    """
     links = np.concatenate([must_link, cannot_link]).T
     alike = np.arange(links.shape[1]) < len(must_link)
     seen = folds(np.lexsort((rng.random(len(alike)), alike)), MEMBERS)
 
-    def draw(count: int, among: np.ndarray = seen) -> Pairs:
+    def given(count: int, among: np.ndarray) -> Pairs:
         picks = [np.resize(rng.permutation(np.flatnonzero(own)), count) for own in among]
         return _stacked([(links[:, picked], alike[picked]) for picked in picks])
 
-    held = min(_HELD_PAIRS, len(alike) // MEMBERS)
+    def draw(count: int) -> Pairs:
+        pairs, targets = given(count, seen)
+        selves = rng.random(count) < _SELVES
+        pairs[..., selves] = rng.integers(rows, size=(MEMBERS, 1, selves.sum()))
+        targets[:, selves] = 1
+        return pairs, targets
+
+    held = None if seen.all() else given(min(_HELD_PAIRS, len(alike) // MEMBERS), ~seen)
     # A few pairs make a noisy held-out loss, so it gets longer to improve.
-    return Lessons(draw, None if seen.all() else draw(held, ~seen), 2 * ROUNDS, 3 * PATIENCE)
+    return Lessons(draw, held, 2 * ROUNDS, 2 * PATIENCE)
 
 
 def checked_links(name: str, links: Any, rows: int) -> np.ndarray:
@@ -127,9 +141,10 @@ class FromPairs(Learned):
             )
         rng = np.random.default_rng(self.random_state)
         features, _ = scaled_features(cases, rng)
-        linked, links = np.unique(np.concatenate([must_link, cannot_link]), return_inverse=True)
-        must_link, cannot_link = np.split(links.reshape(-1, 2), [len(must_link)])
-        lessons = from_links(must_link, cannot_link, rng)
-        model = self._learn_pairs(features(cases.situations.take(linked)), features, lessons, rng)
+        some = rng.choice(len(cases), min(len(cases), _MOST_UNLINKED), replace=False)
+        used = np.unique(np.concatenate([must_link.ravel(), cannot_link.ravel(), some]))
+        links = np.searchsorted(used, must_link), np.searchsorted(used, cannot_link)
+        rows = features(cases.situations.take(used))
+        model = self._learn_pairs(rows, features, from_links(*links, len(used), rng), rng)
         self.set_state({"features": features.get_state(), "model": model})
         return self.prepare(cases)
