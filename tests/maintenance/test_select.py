@@ -1,0 +1,205 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import cbr
+from cbr import evaluation
+from cbr.cycle.tuning import References
+from cbr.maintenance import select
+from cbr.maintenance.tables import InversionTable, MassTable, MeanTable, Objective
+from tests.maintenance.test_influence import problems
+from tests.naive import coat
+from tests.naive import competence as naive
+
+
+def rings(size=400, seed=0, numeric=False):
+    u, v = np.random.default_rng(seed).uniform(-1, 1, (2, size))
+    y = np.hypot(u, v)
+    y = y if numeric else np.where(y < 0.4, "core", "rim")
+    return cbr.CaseBase.from_table({"u": u, "v": v, "y": y}, "y")
+
+
+def small():
+    table = {"key": [f"c{i}" for i in range(6)], "x": [0, 1, 2, 3, 8, 9], "y": list("aaaabb")}
+    return cbr.Engine(cbr.CaseBase.from_table(table, "y", id="key"))
+
+
+def moved(table, moves, size):
+    for case in moves:
+        table.move(case % size, -1 if table.chosen[case % size] else 1)
+    kept = np.flatnonzero(table.chosen).tolist()
+    for case in range(size):
+        after = sorted(set(kept) ^ {case})
+        yield after, table.losses(np.array([case]), -1 if case in kept else 1)[0]
+
+
+MOVES = st.lists(st.integers(0, 99), min_size=1, max_size=12)
+LOSSES = st.sampled_from(["hinge", "mce", "log"])
+
+
+@given(problems(), MOVES, LOSSES)
+def test_the_inversion_table_equals_the_definition(problem, moves, name):
+    engine, cases, sigma_s = problem
+    index = engine()._state.index
+    objective = Objective(name, np.full(len(cases), 1 / len(cases)), margin=2)
+    lead = naive.coat_hinge(sigma_s, {y for _, y in cases}, 1000)
+
+    def loss(base, reference):
+        gap = lead(base, reference) - 1000
+        smooth = {"mce": 1 / (1 + math.exp(-gap)), "log": min(math.log1p(math.exp(gap)), 3)}
+        return smooth.get(name, min(max(0, 2 + gap), 6))
+
+    table = InversionTable(index, References.all_of(index), objective)
+    for after, found in moved(table, moves, len(cases)):
+        assert found == pytest.approx(-naive.competence(cases, after, loss), abs=1e-4)
+
+
+@given(problems(), MOVES, LOSSES)
+def test_the_mass_table_equals_the_definition(problem, moves, name):
+    engine, cases, sigma_s = problem
+    index = engine()._state.index
+
+    def loss(base, reference):
+        mass = {
+            y: math.exp(-coat.kernel_energy(base, reference[0], y, sigma_s, 0.5)) for _, y in cases
+        }
+        own = mass.pop(reference[1])
+        if not own or not sum(mass.values()):
+            return (1 if name == "mce" else 3) if not own else 0
+        odds = sum(mass.values()) / own
+        smooth = {"mce": odds / (1 + odds), "log": min(math.log1p(odds), 3)}
+        return smooth.get(name, min(max(0, 1 + math.log(max(mass.values()) / own)), 3))
+
+    objective = Objective(name, np.full(len(cases), 1 / len(cases)))
+    table = MassTable(index, References.all_of(index), objective, 0.5)
+    for after, found in moved(table, moves, len(cases)):
+        if len(after) > 1:
+            assert found == pytest.approx(-naive.competence(cases, after, loss), abs=1e-4)
+
+
+@given(MOVES)
+def test_the_mean_table_equals_the_definition(moves):
+    base = rings(7, numeric=True)
+    cases = [((row["u"], row["v"]), row["y"]) for row in base.rows()]
+    index = cbr.Engine(base, "euclidean")._state.index
+
+    def loss(kept, reference):
+        weights = [math.exp(-math.dist(s, reference[0]) / 0.5) for s, _ in kept]
+        return abs(np.average([y for _, y in kept], weights=weights) - reference[1])
+
+    for after, found in moved(MeanTable(index, References.all_of(index), 0.5), moves, 7):
+        if len(after) > 1:
+            wanted = -naive.competence(cases, after, loss) / base.outcomes.std()
+            assert found == pytest.approx(wanted, abs=1e-5)
+
+
+@pytest.mark.parametrize("reuse", ["coat", "kernel", "vote"])
+@pytest.mark.parametrize("numeric", [False, True])
+def test_selection_beats_chance_on_new_cases(reuse, numeric):
+    cases, fresh = rings(numeric=numeric), rings(1500, seed=1, numeric=numeric)
+    ours, chance = (
+        evaluation.score(cbr.fit(cases, reuse=reuse, max_cases=16, method=method), fresh)
+        for method in ("energy", lambda engine, size, seed: range(size))
+    )
+    assert ours < 0.8 * chance if numeric else 1 - ours < 0.6 * (1 - chance)
+
+
+@pytest.mark.parametrize("method", ["energy", "backward", "published"])
+@pytest.mark.parametrize("max_cases", [0.01, 2, 3, 0.7, 99])
+def test_survivors_keep_their_ids_and_each_class_keeps_a_case(method, max_cases):
+    engine = small()
+    plan = select(engine, max_cases, method=method)
+    assert len(plan.kept) == {0.01: 2, 0.7: 4, 99: 6}.get(max_cases, max_cases)
+    assert sorted(plan.kept + plan.removed) == engine.cases.ids
+    plan.apply(engine)
+    assert engine.cases.ids == plan.kept
+    assert engine.predict({"x": [0, 9]}).tolist() == ["a", "b"]
+
+
+@pytest.mark.parametrize("method", ["energy", "backward", lambda engine, size, seed: range(100)])
+def test_the_expert_is_always_honoured(method):
+    engine = cbr.Engine(rings(150))
+    free = select(engine, 12, method=method)
+    keep, drop = free.removed[-3:], free.kept[:5]
+    plan = select(engine, 12, method=method, keep=keep, drop=drop, floor=4)
+    assert set(keep) <= set(plan.kept) and not set(drop) & set(plan.kept) and len(plan.kept) == 12
+    outcomes = [engine.cases[id]["y"] for id in plan.kept]
+    assert min(outcomes.count("core"), outcomes.count("rim")) >= 4
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"max_cases": 1}, "too small"),
+        ({"max_cases": 3, "keep": ["c0", "c1", "c2"]}, "need 4"),
+        ({"max_cases": 1.5}, "fraction"),
+        ({"max_cases": True}, "whole number"),
+        ({"keep": ["c0"], "drop": ["c0"]}, "both"),
+        ({"drop": ["c4", "c5"]}, "empty the class 'b'"),
+        ({"keep": ["c9"]}, "'c9'"),
+        ({"loss": "hing"}, "Did you mean 'hinge'"),
+        ({"class_weights": {"c": 1}}, "Unknown class 'c'"),
+        ({"method": lambda engine, size, seed: ["c9"]}, "'<lambda>'.*'c9'"),
+    ],
+)
+def test_bad_requests_name_the_cause(options, message):
+    with pytest.raises(cbr.CBRError, match=message):
+        select(small(), **options)
+
+
+def test_one_class_cannot_be_selected_from():
+    with pytest.raises(cbr.CBRError, match="more than one class"):
+        select(cbr.Engine(cbr.CaseBase.from_table({"x": [1, 2], "y": ["a", "a"]}, "y")))
+
+
+def test_a_plan_changes_nothing_until_applied_and_can_be_undone():
+    engine, fresh = cbr.Engine(rings(), k=13), rings(50, seed=1)
+    before = engine.probabilities(fresh)
+    plan = select(engine)
+    assert (len(plan.kept), len(engine.cases), engine.k) == (40, 400, 13)
+    assert select(engine).kept == plan.kept
+    plan.apply(engine)
+    assert (engine.cases.ids, engine.k) == (plan.kept, plan.k)
+    plan.undo(engine)
+    assert engine.k == 13
+    assert engine.probabilities(fresh).equals(before)
+
+
+def test_class_weights_trade_errors_between_classes():
+    random = np.random.default_rng(0)
+    rare = random.random(500) < 0.15
+    engine = cbr.Engine(cbr.CaseBase.from_table({"x": random.normal(rare), "y": rare}, "y"))
+
+    def recall(class_weights):
+        plan = select(engine, 10, class_weights=class_weights)
+        plan.apply(engine)
+        found = engine.predict({"x": np.random.default_rng(1).normal(1, size=400)}).mean()
+        plan.undo(engine)
+        return found
+
+    assert min(recall("balanced"), recall({True: 10})) > recall(None) + 0.2
+
+
+def test_a_separate_reference_set_steers_the_selection():
+    cases, other = rings(numeric=True), rings(seed=1, numeric=True)
+    east = other.take(np.flatnonzero(other.situations.data[0] > 0.3))
+    kept = select(cbr.Engine(cases), 12, reference=east).kept
+    assert sum(cases[id]["u"] > 0 for id in kept) >= 10
+
+
+def test_a_tolerance_gives_the_smallest_size_that_validates():
+    plan = select(cbr.Engine(rings(250), reuse="kernel"), tolerance=0.03)
+    curve, size = plan.curve, len(plan.kept)
+    assert 2 < size < 60
+    assert curve[size] >= curve[250] - 0.03 > curve[2]
+
+
+def test_a_small_memory_limit_shrinks_the_pool_or_refuses():
+    engine = cbr.Engine(rings(1500))
+    cbr.configure(memory="1MB")
+    assert len(select(engine, 10).kept) == 10
+    with pytest.raises(cbr.CBRError, match=r"needs about.*method='energy'"):
+        select(engine, 10, method="backward")

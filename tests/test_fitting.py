@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+
+import cbr
+from cbr import evaluation
+from cbr.similarity import Gower
+
+
+def needle(size, seed=0, noise=12):
+    """Two attributes decide the class, and the rest are noise."""
+    table = np.random.default_rng(seed).normal(size=(size, 2 + noise))
+    columns = {f"x{j}": column for j, column in enumerate(table.T)}
+    return cbr.CaseBase.from_table(columns | {"y": table[:, 0] > table[:, 1]}, "y")
+
+
+def test_auto_learns_a_similarity_where_that_pays():
+    cases, fresh = needle(240), needle(500, seed=1)
+    engine = cbr.fit(cases, similarity="auto", reuse="auto", max_cases=0.1)
+    assert (len(engine.cases), len(engine.archive)) == (24, 216)
+    assert evaluation.score(engine, fresh) > 0.92 > evaluation.score(cbr.fit(cases), fresh)
+    assert {trial["reuse"] for trial in engine.trials} == {"coat", "kernel"}
+    (chosen,) = (trial for trial in engine.trials if trial["chosen"])
+    assert chosen["score"] > engine.trials[0]["score"]
+
+
+def test_auto_prefers_the_simpler_in_a_tie():
+    table = {"x": [*range(30), *range(500, 530)], "y": ["a"] * 30 + ["b"] * 30}
+    engine = cbr.fit(cbr.CaseBase.from_table(table, "y"), similarity="auto")
+    assert isinstance(engine.similarity, Gower)
+    assert len(engine.trials) > 1
+
+
+@pytest.mark.parametrize("outcomes", [list("aabb"), ["a"] * 40])
+def test_auto_on_too_little_to_validate_takes_the_simplest(outcomes):
+    cases = cbr.CaseBase.from_table({"x": range(len(outcomes)), "y": outcomes}, "y")
+    engine = cbr.fit(cases, similarity="auto", reuse="auto")
+    assert (engine.trials, engine.solve({"x": 0}).outcome) == ([], "a")
+
+
+def test_a_given_k_outlasts_selection():
+    assert cbr.fit(needle(100), k=7, max_cases=20).k == 7
+
+
+def test_folds_are_stratified_and_cover_each_case_once():
+    cases = needle(103)
+    folds = evaluation.split(cases)
+    assert sorted(id for _, test in folds for id in test.ids) == cases.ids
+    assert all(sorted(train.ids + test.ids) == cases.ids for train, test in folds)
+    assert np.ptp([test.outcomes.sum() for _, test in folds]) <= 1
+
+
+def test_cross_validation_scores_only_unseen_cases():
+    random = np.random.default_rng(0)
+    cases = cbr.CaseBase.from_table({"x": random.random(400), "y": random.random(400) < 0.5}, "y")
+    found = evaluation.cross_validate(lambda train: cbr.Engine(train, k=1), cases)
+    assert (found.metric, found.size) == ("accuracy", 320)
+    assert found.score == pytest.approx(0.5, abs=0.08)
+
+
+@pytest.mark.parametrize("size", [100, 600])
+def test_ranking_is_normalised_for_size(size):
+    cases = needle(size, noise=1)
+    measures = {"noise": Gower({"x0": 0, "x1": 0}), "signal": Gower({"x2": 0})}
+    energies = evaluation.rank_similarities(cases, measures)["energy"]
+    assert energies.to_dict() == pytest.approx({"signal": 0.27, "noise": 0.5}, abs=0.05)
+    assert energies.index[0] == "signal"
