@@ -7,7 +7,7 @@ from typing import Any
 
 from cbr.errors import shown
 from cbr.readers.dates import read_date
-from cbr.readers.gaps import is_any_mark
+from cbr.readers.gaps import DASHES, is_any_mark
 from cbr.readers.numbers import read_number
 from cbr.readers.options import option
 from cbr.readers.source import SPACES, Row, Source, folded
@@ -110,10 +110,12 @@ def _counts_up(cells: Sequence[Any]) -> bool:
 
 def starts_with_units(body: Sequence[Row]) -> bool:
     """Whether the first row has words over several columns of numbers, and nothing like a case."""
-    if len(body) < 4 or not all(is_word(cell) for cell in filled(body[0][1])):
+    cells = filled(body[0][1]) if len(body) >= 4 else []
+    dashes = sum(str(cell).strip(SPACES) in DASHES for cell in cells)
+    if not cells or dashes + sum(map(is_word, cells)) < len(cells):
         return False
     votes = _Sample(body[1:], body[0][1]).votes
-    return votes["name"] > 1 and not votes["label"]
+    return votes["name"] > (0 if dashes else 1) and not votes["label"]
 
 
 def find_header(head: Sequence[Row], source: Source) -> tuple[int, bool]:

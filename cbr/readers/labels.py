@@ -79,9 +79,10 @@ def to_ids(column: Column, *, whole: bool | None = None) -> list[Any]:
     """Ints if every id is plainly one, else text. `whole` decides that beforehand."""
     column.marks = frozenset({""})
     texts = [None if cell is None else spelt(cell) for cell in column.cells]
+    digits = [text and _WHOLE.fullmatch(text.removesuffix(".0")) for text in texts]
     if whole is None:
-        whole = all(text is None or _WHOLE.fullmatch(text) for text in texts)
-    return [int(text) if whole and text and _WHOLE.fullmatch(text) else text for text in texts]
+        whole = all(digits)
+    return [int(x[0]) if whole and x else text for x, text in zip(digits, texts, strict=True)]
 
 
 def to_objects(column: Column) -> list[Any]:

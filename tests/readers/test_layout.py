@@ -52,6 +52,7 @@ REPORTED = {
     "groups above": (",Measures,,Result\n" + CLEAN, "above line 2"),
     "comment within": (CLEAN.replace("Sète", "# checked\nSète"), "line 4: .*comment"),
     "units": (HEADER + ",m2,count,\n" + BODY, "line 2: .*units"),
+    "units with a dash": (HEADER + ",$,-,\n" + BODY, "line 2: .*units"),
     "header again": (CLEAN.replace("Sète", HEADER + "Sète"), "line 4: .*header"),
     "total": (CLEAN + "Total,26.25,10,\n", "line 6: .*'Total'"),
     "source": (CLEAN + "Source: a survey,,,\n", "line 6: .*footer"),

@@ -165,7 +165,7 @@ def test_days_of_a_spreadsheet_are_pointed_out(file):
 
 @pytest.mark.parametrize(
     ("cells", "ids"),
-    [("1 2", [1, 2]), ("007 7", ["007", "7"]), ("a A NA", ["a", "A", "NA"]), ("1 x", ["1", "x"])],
+    [("1 2.0", [1, 2]), ("007 7", ["007", "7"]), ("a A NA", ["a", "A", "NA"]), ("1 x", ["1", "x"])],
 )
 def test_ids_are_kept_exactly(file, cells, ids):
     text = "id,x\n" + "".join(f"{cell},1\n" for cell in cells.split())
