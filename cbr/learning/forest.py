@@ -58,9 +58,14 @@ class Forest(Trees):
 
         outcomes, width = Outcomes(cases), rows.shape[1]
         size = min(MOST_IN_BAG, len(rows) - len(rows) // FOLDS)
+        # Leaves grow with the base, so that a few kept cases still meet every query; but they
+        # must not outgrow the classes.
+        least = min(
+            SPLIT * np.sqrt(size), np.inf if outcomes.numeric else size / outcomes.count / 2
+        )
         learner = (ExtraTreeRegressor if outcomes.numeric else ExtraTreeClassifier)(
             max_features=max(2, round(TRY * np.sqrt(width + AXES))),
-            min_samples_split=max(2, round(SPLIT * np.sqrt(size))),
+            min_samples_split=max(2, round(least)),
             min_samples_leaf=LEAF,
             random_state=legacy_generator(rng),
         )

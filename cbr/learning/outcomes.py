@@ -25,6 +25,7 @@ class Outcomes:
                 f"A similarity cannot be learnt from {'one value' if self.numeric else 'one class'}"
                 f" of {cases.schema.outcome.name!r}. It needs cases with different outcomes."
             )
+        self.count = len(counts)
         ranks = (np.cumsum(counts) - counts / 2) / len(cases)
         self.values = ranks[inverse] if self.numeric else cases.class_numbers
 
@@ -43,10 +44,10 @@ class Outcomes:
         Numbers are cut into bands at a random offset, so two share a class the more often the
         nearer they are. Of many classes a few are drawn, so that a row meets others of its own.
         """
-        if not self.numeric and (classes := self.values.max() + 1) * _ROWS_PER_CLASS > size:
-            turn = rng.permutation(classes)[self.values[rows]]
+        if not self.numeric and self.count * _ROWS_PER_CLASS > size:
+            turn = rng.permutation(self.count)[self.values[rows]]
             order = np.argsort(turn, kind="stable")
-            enough = max(size, len(rows) * size // (classes * _ROWS_PER_CLASS))
+            enough = max(size, len(rows) * size // (self.count * _ROWS_PER_CLASS))
             rows = rows[order[:enough]]
         rows = rng.choice(rows, min(size, len(rows)), replace=False)
         if self.numeric:

@@ -1,0 +1,72 @@
+"""Learned similarities on the 20 public tables. Every score is on held-out folds."""
+
+import argparse
+import time
+
+import numpy as np
+import pandas as pd
+import tables
+
+import cbr
+from cbr.learning import Linear, Weights
+from cbr.learning.losses import LOSSES
+
+MEASURES = ["gower", "weights", "linear", "forest", "snn", "neural-local"]
+MEASURES += ["unsupervised-forest", "unsupervised-extra-trees", "mass"]
+WHOLE = {"all, kernel": {"reuse": "kernel"}}
+TENTH = {f"10%, {reuse}": {"reuse": reuse, "max_cases": 0.1} for reuse in ("kernel", "coat")}
+
+
+def splits(name):
+    return [(tables.cases_of(train), test) for train, test in tables.folds(name)]
+
+
+def scores(name, arguments, fits):
+    """The mean accuracy in percent of each fit, and the median CPU time to learn the measure."""
+    seconds, rows = [], []
+    for cases, test in (fold for table in tables.names() for fold in splits(table)):
+        start = time.process_time()
+        measure = cbr.create("similarity", name, **arguments).fit(cases)
+        seconds.append(time.process_time() - start)
+        engines = (cbr.fit(cases, similarity=measure, **options) for options in fits.values())
+        rows.append([100 * tables.accuracy(engine, test) for engine in engines])
+    found = dict(zip(fits, np.mean(rows, axis=0).round(1).tolist(), strict=True))
+    found["seconds"] = round(float(np.median(seconds)), 2)
+    print(name, *arguments.values(), found, flush=True)
+
+
+def held_out_energies(name):
+    """Γ of the held-out cases after training on the hinge, as a share of Γ before."""
+    measures = {
+        "weights": ("gower", Weights(loss="energy")),
+        "linear": (cbr.similarity.Euclidean(standardize=True), Linear(loss="energy")),
+    }
+    totals = {kind: np.zeros(2) for kind in measures}
+    for cases, test in splits(name):
+        for kind, pair in measures.items():
+            fitted = (cbr.Engine(cases, measure).similarity for measure in pair)
+            totals[kind] += [cbr.Engine(tables.cases_of(test), x).total_energy() for x in fitted]
+    return {kind: after / before for kind, (before, after) in totals.items()}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=["measures", "losses", "energy"])
+    parser.add_argument("--only", nargs="+", choices=MEASURES, metavar="MEASURE")
+    options = parser.parse_args()
+    if options.part == "measures":
+        for name in options.only or MEASURES:
+            scores(name, {}, WHOLE | TENTH)
+    elif options.part == "losses":
+        for name in options.only or ("weights", "linear"):
+            for loss in LOSSES:
+                scores(name, {"loss": loss}, WHOLE)
+    else:
+        shares = pd.DataFrame({name: held_out_energies(name) for name in tables.names()}).T
+        print(shares.round(2).to_string())
+        print(f"Lower on {(shares < 1).sum().to_dict()} of {len(shares)} tables")
+        print(f"Median share {shares.median().round(2).to_dict()}")
+
+
+if __name__ == "__main__":
+    main()

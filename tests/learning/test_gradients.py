@@ -1,0 +1,106 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cbr.learning import linear, losses, network, weights
+from cbr.learning.representatives import input_loss
+from tests.naive import learning as naive
+
+CLASSES = np.array([0, 1, 5, 0, 1, 0, 1, 5, 0, 7])
+each_loss = pytest.mark.parametrize("loss", losses.LOSSES.values(), ids=losses.LOSSES)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def assert_slopes(found, function, array):
+    expected = naive.slopes(function, array)
+    assert np.abs(expected).max() > 1e-5
+    np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-8)
+
+
+def random_networks(rng, blocks):
+    start = network.first_parameters(2, np.ones(blocks), (3, 4, 2), rng)
+    return {name: rng.normal(size=array.shape) for name, array in start.items()}
+
+
+@each_loss
+def test_loss(loss, rng):
+    distances = rng.uniform(0, 3, (10, 10))
+    slope = loss.function(distances, CLASSES)[1]
+    assert_slopes(slope, lambda: loss.function(distances, CLASSES)[0], distances)
+
+
+@each_loss
+@pytest.mark.parametrize("classes", [[0, 0, 0], [0, 1, 2], [0]])
+def test_a_batch_without_positives_or_negatives_is_harmless(loss, classes, rng):
+    value, slope = loss.function(rng.random((len(classes),) * 2), np.array(classes))
+    assert np.isfinite(value) and np.isfinite(slope).all()
+
+
+@each_loss
+def test_linear_map(loss, rng):
+    arguments = (rng.normal(size=(4, 3)) / 2, rng.normal(size=(10, 4)), CLASSES, loss)
+    slope = linear.map_loss(*arguments)[1]
+    assert_slopes(slope, lambda: linear.map_loss(*arguments)[0], arguments[0])
+
+
+@each_loss
+@pytest.mark.parametrize("gaps", [False, True])
+def test_weights(loss, gaps, rng):
+    values = rng.random((4, 10))
+    values[1] = rng.integers(3, size=10)
+    if gaps:
+        values[0, 2] = values[3, 5] = np.nan
+    local = weights.local_distances(values, np.array([False, True, False, False]))
+    now = {"logs": rng.normal(size=3), "gain": np.array([1.3])}
+    arguments = (now, np.array([np.nan, np.nan, 2, np.nan]), local, CLASSES, loss)
+    for name, slope in weights.weights_loss(*arguments)[1].items():
+        assert_slopes(slope, lambda: weights.weights_loss(*arguments)[0], now[name])
+
+
+@pytest.mark.parametrize("kind", ["snn", "neural-local", "linear"])
+def test_pair_losses(kind, rng):
+    alike = rng.random((2, 6))
+    if kind == "snn":
+        now, loss = random_networks(rng, 1), network.whole_loss
+        arguments = (rng.normal(size=(2, 1, 3, 12)), alike)
+    elif kind == "linear":
+        now = {"maps": rng.normal(size=(2, 3, 2)), "radius": np.ones((2, 1))}
+        loss, arguments = linear.pair_loss, (rng.normal(size=(2, 6, 3)), alike)
+    else:
+        now, loss = random_networks(rng, 3), network.local_loss
+        now |= {name: rng.normal(size=(2, 1, 1)) for name in ("gain", "offset")}
+        now["logs"] = rng.normal(size=(2, 3, 1))
+        arguments = (rng.normal(size=(2, 3, 3, 12)), alike, rng.random((2, 3, 6)) < 0.7)
+    slopes = loss(now, *arguments)[1]()
+    for name, array in now.items():
+        assert_slopes(slopes[name], lambda: loss(now, *arguments)[0], array)
+
+
+def test_back_propagation_to_the_input(rng):
+    arguments = (random_networks(rng, 1), rng.normal(size=(2, 3)), rng.normal(size=(2, 5, 3)), 0.1)
+    assert_slopes(input_loss(*arguments)[1], lambda: input_loss(*arguments)[0], arguments[1])
+
+
+@given(st.integers(0, 1000), st.integers(2, 7))
+def test_smooth_energies_become_coat_as_distances_grow(seed, size):
+    rng = np.random.default_rng(seed)
+    distances, classes = rng.random((size, size)), rng.integers(3, size=size)
+    expected = [
+        [naive.left_out_energy(distances, classes, row, r) for r in np.unique(classes)]
+        for row in range(size)
+    ]
+    found = losses.smooth_energies(distances * 1e12, classes)[0]
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+@given(st.integers(0, 1000), st.integers(2, 9), st.booleans())
+def test_triplets_take_the_right_negatives(seed, size, hard):
+    rng = np.random.default_rng(seed)
+    distances, classes = 3 * rng.random((size, size)), rng.integers(3, size=size)
+    expected = naive.triplet(distances, classes, hard)
+    assert losses.triplet(distances, classes, hard=hard)[0] == pytest.approx(expected)
