@@ -13,18 +13,16 @@ from cbr.learning.losses import LOSSES
 
 MEASURES = ["gower", "weights", "linear", "forest", "snn", "neural-local"]
 MEASURES += ["unsupervised-forest", "unsupervised-extra-trees", "mass"]
-WHOLE = {"all, kernel": {"reuse": "kernel"}}
-TENTH = {f"10%, {reuse}": {"reuse": reuse, "max_cases": 0.1} for reuse in ("kernel", "coat")}
 
 
 def splits(name):
     return [(tables.cases_of(train), test) for train, test in tables.folds(name)]
 
 
-def scores(name, arguments, fits):
+def scores(name, arguments, fits, folds):
     """The mean accuracy in percent of each fit, and the median CPU time to learn the measure."""
     seconds, rows = [], []
-    for cases, test in (fold for table in tables.names() for fold in splits(table)):
+    for cases, test in (fold for table in tables.names() for fold in splits(table)[:folds]):
         start = time.process_time()
         measure = cbr.create("similarity", name, **arguments).fit(cases)
         seconds.append(time.process_time() - start)
@@ -53,14 +51,18 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["measures", "losses", "energy"])
     parser.add_argument("--only", nargs="+", choices=MEASURES, metavar="MEASURE")
+    parser.add_argument("--reuse", default="kernel")
+    parser.add_argument("--folds", type=int, default=5, help="how many of the five to run")
     options = parser.parse_args()
+    whole = {"all cases": {"reuse": options.reuse}}
+    tenth = {"10%": {"reuse": options.reuse, "max_cases": 0.1}}
     if options.part == "measures":
         for name in options.only or MEASURES:
-            scores(name, {}, WHOLE | TENTH)
+            scores(name, {}, whole | tenth, options.folds)
     elif options.part == "losses":
         for name in options.only or ("weights", "linear"):
             for loss in LOSSES:
-                scores(name, {"loss": loss}, WHOLE)
+                scores(name, {"loss": loss}, whole, options.folds)
     else:
         shares = pd.DataFrame({name: held_out_energies(name) for name in tables.names()}).T
         print(shares.round(2).to_string())

@@ -127,9 +127,10 @@ class Features:
         places = {(each.name, each.kind): column for column, each in enumerate(attributes)}
         fitted = [(block.name, block.kind) for block in self.blocks]
         if odd := places.keys() ^ set(fitted):
+            names = shown(sorted({name for name, _ in odd}))
             raise InputError(
-                "This similarity was fitted on other attributes: they differ in "
-                f"{shown(sorted({name for name, _ in odd}))}. Give the engine one that is not fitted."
+                f"This similarity was fitted on other attributes: they differ in {names}. "
+                "Give the engine one that is not fitted."
             )
         self.columns = np.array([places[each] for each in fitted], np.int64)
         self._sources = np.repeat(self.columns, self.widths)

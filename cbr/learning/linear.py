@@ -20,8 +20,8 @@ from cbr.similarity.terms import Term, Terms
 
 RATE = 0.02
 ROUNDS = 15
+# The mean squared distance before learning.
 START = 4.0
-DECAY = 0.0
 _HELD_BATCHES = 4
 _ROWS_FOR_AXES = 512
 
@@ -110,7 +110,7 @@ class Linear(FromPairs):
 
         start = {"maps": first}
         stop = held_out_loss if held else None
-        maps = descend(start, gradient, stop, rate=RATE, rounds=ROUNDS, steps=10, decay=DECAY)
+        maps = descend(start, gradient, stop, rate=RATE, rounds=ROUNDS, steps=10)
         return _saved(maps["maps"], unit), seen
 
     @one_blas_thread()
@@ -124,7 +124,7 @@ class Linear(FromPairs):
             return pair_loss(now, np.subtract(*np.split(inputs[pairs], 2, axis=1)), alike)
 
         start = {"maps": first, "radius": np.full((MEMBERS, 1), START, np.float32)}
-        return _saved(train(start, objective, lessons, rate=RATE, decay=DECAY)["maps"], unit)
+        return _saved(train(start, objective, lessons, rate=RATE)["maps"], unit)
 
     def _load(self, model: Mapping[str, Any], features: Features) -> int:
         self._map = parameters(model, "map", features.width, None)

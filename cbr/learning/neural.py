@@ -16,11 +16,6 @@ from cbr.learning.pairs import FromPairs, Lessons, from_outcomes, train
 from cbr.learning.state import check, parameters, single
 from cbr.learning.training import MEMBERS, Parameters, folds, one_blas_thread
 
-RATE = 0.01
-DECAY = 0.3
-LRATE = 0.03
-LDECAY = 0.05
-
 
 def _saved(learnt: Parameters) -> dict[str, Any]:
     """With one axis for the networks, and the layout that the kernels read."""
@@ -109,7 +104,7 @@ class SNN(Twins):
         def objective(now: Parameters, pairs: np.ndarray, alike: np.ndarray) -> Any:
             return network.whole_loss(now, inputs.take(pairs, 0).mT[:, None], alike)
 
-        learnt = train(start, objective, lessons, rate=RATE, decay=DECAY)
+        learnt = train(start, objective, lessons, rate=0.01, decay=0.3)
         return _saved(learnt) | {"shares": np.ones(MEMBERS, np.float32)}
 
     def _blocks(self, features: Features) -> np.ndarray:
@@ -165,7 +160,7 @@ class NeuralLocal(Twins):
             padded = inputs.take(pairs, 0).mT[:, places]
             return network.local_loss(now, padded, alike, first & second)
 
-        learnt = train(start, objective, lessons, rate=LRATE, decay=LDECAY)
+        learnt = train(start, objective, lessons, rate=0.03, decay=0.05)
         shares = np.exp(learnt["logs"])
         return _saved(learnt) | {"shares": (shares / shares.sum(axis=1, keepdims=True)).ravel()}
 

@@ -1,4 +1,4 @@
-"""Labelled pairs, drawn from outcomes, or given as must-link and cannot-link; and training on them."""
+"""Training on labelled pairs: drawn from outcomes, or given as must-link and cannot-link."""
 
 import abc
 from collections.abc import Callable, Iterator
@@ -100,7 +100,7 @@ def _batches(pairs: Pairs) -> Iterator[Pairs]:
 
 
 def train(
-    start: Parameters, objective: Objective, lessons: Lessons, *, rate: float, decay: float
+    start: Parameters, objective: Objective, lessons: Lessons, *, rate: float, decay: float = 0.0
 ) -> Parameters:
     rounds = (lessons.draw(STEPS * BATCH) for _ in range(lessons.rounds))
     stream = (batch for pairs in rounds for batch in _batches(pairs))
