@@ -65,8 +65,7 @@ class SortedRows:
             keys[:, : kin.stop] = np.roll(keys[:, : kin.stop], own, axis=1)
         keys[:, :own].sort()
         keys[:, own:].sort()
-        class_inversions.to_ordered(keys.ravel())
-        return keys.view(np.int64)
+        return keys
 
 
 def _even(count: int) -> list[slice]:

@@ -9,7 +9,7 @@ class r, where
 
 import numpy as np
 
-from cbr.kernels.jit import U, inline, kernel
+from cbr.kernels.jit import U, either, inline, kernel
 from cbr.kernels.rounding import SPARE, bits_of, float_of
 
 
@@ -39,38 +39,19 @@ def local_energies(pairs: np.ndarray, classes: np.ndarray, out: np.ndarray) -> N
 
 
 @inline
-def _step(row: np.ndarray, at: int, half: int, key: int) -> int:
-    # The sign of a difference as a mask. A comparison would compile to a branch, missed half the
-    # time.
-    return at + (half & ((row[U(at + half)] - key) >> 63))
-
-
-@inline
-def ordered(key: float) -> int:
-    """An integer that sorts as the rounded key does, and is small enough to subtract."""
-    bits = bits_of(key)
-    return (bits ^ ((bits >> 63) & 0x7FFFFFFFFFFFFFFF)) >> 2
+def _step(row: np.ndarray, at: int, half: int, key: float) -> int:
+    return either(row[U(at + half)] < key, at + half, at)
 
 
 @kernel
-def to_ordered(keys: np.ndarray) -> None:
-    """Overwrite a flat array of keys with the bits of their `ordered` integers."""
-    for i in range(U(len(keys))):
-        keys[i] = float_of(ordered(keys[i]))
-
-
-@kernel
-def _count_below(row: np.ndarray, keys: np.ndarray, shift: int, out: np.ndarray) -> None:
-    """out[i] += the entries of the sorted row below keys[i] + shift.
+def _count_below(row: np.ndarray, keys: np.ndarray, out: np.ndarray) -> None:
+    """out[i] += the entries of the sorted row that are below keys[i].
 
     Eight searches advance together, so that their loads overlap. len(keys) is a multiple of 8.
     """
-    if len(row) == 0:
-        return
-    for i in range(0, len(keys), 8):
-        x = keys[i : i + 8]
-        x0, x1, x2, x3 = x[0] + shift, x[1] + shift, x[2] + shift, x[3] + shift
-        x4, x5, x6, x7 = x[4] + shift, x[5] + shift, x[6] + shift, x[7] + shift
+    for i in range(U(0), U(len(keys)), U(8)):
+        x0, x1, x2, x3 = keys[i], keys[i + U(1)], keys[i + U(2)], keys[i + U(3)]
+        x4, x5, x6, x7 = keys[i + U(4)], keys[i + U(5)], keys[i + U(6)], keys[i + U(7)]
         p0 = p1 = p2 = p3 = p4 = p5 = p6 = p7 = -1
         left = len(row) + 1
         while left > 1:
@@ -80,25 +61,29 @@ def _count_below(row: np.ndarray, keys: np.ndarray, shift: int, out: np.ndarray)
             p4, p5 = _step(row, p4, half, x4), _step(row, p5, half, x5)
             p6, p7 = _step(row, p6, half, x6), _step(row, p7, half, x7)
             left -= half
-        for lane, at in enumerate((p0, p1, p2, p3, p4, p5, p6, p7)):
-            out[U(i + lane)] += at + 1
+        found = (p0, p1, p2, p3, p4, p5, p6, p7)
+        for lane in range(U(8)):
+            out[i + lane] += found[lane] + 1
 
 
 @kernel
 def anchor_counts(rows: np.ndarray, own: int, keys: np.ndarray, out: np.ndarray) -> None:
     """out[0] += Σ A[a] and out[1] += Σ B[a], over anchors of one class, for each query.
 
-    rows (anchors, n) holds `ordered` keys: the `own` of the anchor's class sorted, then the rest
-    sorted. keys is (anchors, queries). O(log n) for each anchor and query.
+    rows (anchors, n) holds each anchor's keys: the `own` of its class sorted, then the rest sorted.
+    keys is (anchors, queries). O(log n) for each anchor and query.
     """
     count = keys.shape[1]
-    work = np.zeros((3, (count + 7) // 8 * 8), np.int64)
-    wanted, low, below = work[0], work[1], work[2]
+    padded = (count + 7) // 8 * 8
+    exact, above = np.zeros(padded), np.zeros(padded)
+    low, below = np.zeros(padded, np.int64), np.zeros(padded, np.int64)
     for a in range(len(rows)):
         for q in range(U(count)):
-            wanted[q] = ordered(keys[a, q])
-        _count_below(rows[a, :own], wanted, np.int64(1), low)
-        _count_below(rows[a, own:], wanted, np.int64(0), below)
+            bits = bits_of(keys[a, q])
+            # The next float up is below the next rounded key, which turns ≤ into <.
+            exact[q], above[q] = keys[a, q], float_of(bits + 1 + 2 * (bits >> 63))
+        _count_below(rows[a, :own], above, low)
+        _count_below(rows[a, own:], exact, below)
     for q in range(count):
         out[0, q] += low[q]
         out[1, q] += len(rows) * (rows.shape[1] - own) - below[q]

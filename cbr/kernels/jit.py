@@ -5,6 +5,7 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba.extending import intrinsic
 
 # An index of this type skips the check for negative indices, which would stop a loop vectorising.
 # Keep both sides of a sum unsigned: numba adds a signed to an unsigned integer as floats.
@@ -31,3 +32,18 @@ def kernel(function: Callable[..., Any] | None = None, *, reorder: bool = False)
 def inline(function: Callable[..., Any]) -> Any:
     """A helper of kernels. Its callers' caches do not notice an edit here: clear __pycache__."""
     return numba.njit(forceinline=True, **_OPTIONS)(function)
+
+
+@intrinsic
+def either(_context: Any, condition: Any, first: Any, second: Any) -> Any:
+    """`first if condition else second`, for integers, as a conditional move.
+
+    Left to itself, LLVM makes a branch of it, which a binary search misses half the time.
+    """
+
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        chosen = builder.select(*arguments)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return numba.int64(numba.boolean, numba.int64, numba.int64), generate

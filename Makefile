@@ -1,0 +1,45 @@
+# Each target sets up what it needs in .venv.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+PLUGINS := $(dir $(wildcard plugins/*/pyproject.toml))
+
+.PHONY: demo test lint bench accuracy
+
+demo: $(VENV)/.core
+	$(BIN)/cbr demo
+
+test: $(VENV)/.dev
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --dist worksteal
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+accuracy: $(VENV)/.core
+	$(BIN)/python benchmarks/accuracy.py
+	$(BIN)/python benchmarks/regression.py
+
+# The peers have an environment of their own, because cbrkit needs a newer Python than cbr does.
+BENCH_PYTHON ?= python3.13
+bench: .venv-bench/.peers
+	.venv-bench/bin/python benchmarks/speed.py
+
+.venv-bench/.peers: pyproject.toml benchmarks/requirements.txt
+	$(BENCH_PYTHON) -m venv .venv-bench
+	.venv-bench/bin/python -m pip install --quiet -e '.[plot]' -r benchmarks/requirements.txt
+	touch $@
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.core: pyproject.toml | $(BIN)/python
+	$(PIP) -e .
+	touch $@
+
+$(VENV)/.dev: pyproject.toml $(addsuffix pyproject.toml,$(PLUGINS)) | $(BIN)/python
+	$(PIP) -e '.[dev]' $(addprefix -e ./,$(PLUGINS))
+	touch $@ $(VENV)/.core

@@ -1,0 +1,70 @@
+"""Held-out accuracy on the 20 tables, beside tuned k-NN and a random forest, on one thread.
+
+Name methods on the command line to run only those.
+"""
+
+import sys
+import time
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import peers
+import tables
+from sklearn.pipeline import make_pipeline
+from threadpoolctl import threadpool_limits
+
+import cbr
+
+AUTO = {"similarity": "auto", "reuse": "auto"}
+OURS: dict[str, dict[str, Any]] = {
+    "default": {},
+    "10%": {"max_cases": 0.1},
+    "auto-10%": AUTO | {"max_cases": 0.1},
+    "auto-5%": AUTO | {"max_cases": 0.05},
+    "auto-all": AUTO,
+}
+
+
+def run(method: str, train: pd.DataFrame, test: pd.DataFrame) -> tuple[float, float]:
+    """The accuracy, and the seconds of the fit."""
+    X, y = train.drop(columns="outcome"), train["outcome"]
+    if method in OURS:
+        start = time.process_time()
+        model = cbr.fit(tables.cases_of(train), **OURS[method])
+    elif method == "forest":
+        encoder = peers.encoder()
+        encoded = encoder.fit_transform(X)
+        start = time.process_time()
+        model = make_pipeline(encoder, peers.forest().fit(encoded, y))
+    else:
+        start = time.process_time()
+        model = peers.GowerNeighbours().fit(X, y)
+    seconds = time.process_time() - start
+    return float(np.mean(model.predict(test[X.columns]) == test["outcome"].to_numpy())), seconds
+
+
+def main(methods: list[str]) -> None:
+    cbr.configure(threads=1)
+    methods = list(dict.fromkeys(["forest", *methods]))
+    for method in methods:  # so that no compiling is timed
+        run(method, *next(tables.folds("iris")))
+
+    def show(label: str, cells: Any, form: str = "10.1f") -> None:
+        print(f"{label:22}" + "".join(format(cell, form) for cell in cells), flush=True)
+
+    show("", methods, ">10")
+    results = []
+    for name in tables.names():
+        by_fold = [[run(method, *fold) for method in methods] for fold in tables.folds(name)]
+        results.append(np.mean(by_fold, axis=0))
+        show(name, 100 * results[-1][:, 0])
+    accuracy, seconds = np.moveaxis(results, 2, 0)
+    show("mean", 100 * accuracy.mean(axis=0), "10.2f")
+    show("fit ÷ forest's, mean", (seconds / seconds[:, :1]).mean(axis=0))
+    show("fit ÷ forest's, worst", (seconds / seconds[:, :1]).max(axis=0))
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        main(sys.argv[1:] or ["k-NN", *OURS])

@@ -1,0 +1,105 @@
+"""Speed and memory, as ratios to a peer in the same run. `make bench` sets the peers up.
+
+Each job runs in a process of its own, and both sides get the same number of threads: one where the
+peer can use only one. Name jobs on the command line to run only those; `plot` draws the growth.
+"""
+
+import json
+import os
+import subprocess
+import sys
+from typing import NamedTuple
+
+CORES = os.cpu_count() or 1
+
+
+class Job(NamedTuple):
+    """`faster` is the least ratio of the baseline's time to ours, and `slower` the most of ours."""
+
+    title: str
+    threads: int
+    faster: float | None = None
+    slower: float | None = None
+    megabytes: float | None = None
+
+
+JOBS = {
+    "energies": Job("Exact energies, 2,000 cases / NumPy O(n²)", 1, faster=300),
+    "growth": Job("Exact energies, 10,000 / 1,000 cases", CORES, slower=20),
+    "letter": Job("Exact energies, 20,000 cases, 26 classes", CORES, megabytes=1024),
+    "cars": Job("Top 5 of 20,000 cars / cbrkit", 1, faster=3000),
+    "million": Job("Top 5 of 1,000,000 / scikit-learn", CORES, faster=2, megabytes=1024),
+    "solve": Job("solve on 200 cases / KNeighborsClassifier", 1, faster=3),
+    "retain": Job("Retain and solve on 100,000 / solve", CORES, slower=2),
+    "condense": Job("Select 5% of phoneme / imbalanced-learn", 1, faster=5),
+    "select_growth": Job("Select 500 from 100,000 / 10,000", CORES, slower=12, megabytes=2048),
+    "help_text": Job("cbr --help / import numpy", CORES, slower=2),
+    "one_row": Job("cbr predict / import sklearn.neighbors", CORES, slower=1.5),
+}
+
+
+def duration(seconds: float) -> str:
+    unit, scale = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
+    return f"{seconds * scale:.3g} {unit}"
+
+
+def report(name: str) -> None:
+    job = JOBS[name]
+    threads = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(job.threads))
+    command = [sys.executable, __file__, "--child", name]
+    output = subprocess.run(command, env=os.environ | threads, check=True, stdout=subprocess.PIPE)
+    ours, baseline, peak, note = json.loads(output.stdout)
+    met, ratio = not job.megabytes or peak < job.megabytes, ""
+    if job.faster:
+        met &= baseline / ours >= job.faster
+        ratio = f"{baseline / ours:,.1f}× faster (target {job.faster:,})"
+    elif job.slower:
+        met &= ours / baseline <= job.slower
+        ratio = f"{ours / baseline:.2f}× the time (target {job.slower})"
+    times = duration(ours) + (f" / {duration(baseline)}" if baseline else "")
+    memory = f"{peak:,.0f} MB" if peak == peak else ""
+    verdict = "met" if met else "MISSED"
+    print(f"{job.title:44}{times:>20}  {ratio:32}{memory:>8}  {verdict:7}{note}", flush=True)
+
+
+def plot() -> None:
+    import numpy as np
+    import speed_jobs
+    from matplotlib.figure import Figure
+
+    import cbr
+
+    cbr.configure(threads=1)
+    sizes, random = [250, 500, 1000, 2000, 4000, 8000], np.random.default_rng(0)
+
+    def quadratic(size: int) -> float:
+        inputs = random.random((size, size)), random.integers(0, 2, size), random.random(size)
+        return speed_jobs.best(lambda: speed_jobs.quadratic_energies(*inputs), 2)
+
+    figure = Figure(figsize=(6, 3.6), layout="constrained")
+    axes = figure.subplots()
+    axes.loglog(sizes, list(map(quadratic, sizes)), "o-", label="published method, NumPy")
+    axes.loglog(sizes, list(map(speed_jobs.seconds_per_query, sizes)), "o-", label="cbr")
+    axes.set_xticks(sizes, map("{:,}".format, sizes))
+    axes.set_xticks([], minor=True)
+    axes.set(xlabel="cases", ylabel="seconds per query", title="Exact energies, one thread")
+    axes.grid(alpha=0.3)
+    axes.legend()
+    figure.savefig(os.path.join(os.path.dirname(__file__), "../docs/images/growth.png"), dpi=100)
+
+
+def main(arguments: list[str]) -> None:
+    if arguments[:1] == ["--child"]:
+        import speed_jobs
+
+        import cbr
+
+        cbr.configure(threads=JOBS[arguments[1]].threads)
+        print(json.dumps(getattr(speed_jobs, arguments[1])()))
+        return
+    for name in arguments or JOBS:
+        plot() if name == "plot" else report(name)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,217 @@
+"""Each job of speed.py. A job checks our answers against the peer's, and returns its figures."""
+
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from tables import data
+
+import cbr
+from cbr.similarity import Composite, local
+
+
+class Result(NamedTuple):
+    """Seconds for us and for the baseline, and our peak memory in MB before any peer ran."""
+
+    ours: float
+    baseline: float | None
+    peak: float
+    note: str = ""
+
+
+def peak() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def best(work: Callable[[], Any], repeats: int = 5) -> float:
+    """The least time of some runs, after one that compiles and fills the caches."""
+    work()
+    return min(timed(work)[0] for _ in range(repeats))
+
+
+def timed(work: Callable[[], Any]) -> tuple[float, Any]:
+    start = time.perf_counter()
+    result = work()
+    return time.perf_counter() - start, result
+
+
+def shuffled(name: str) -> pd.DataFrame:
+    table = pd.read_csv(data(f"speed/{name}.csv"))
+    return table.sample(frac=1, random_state=0).reset_index(drop=True)
+
+
+def grown(table: pd.DataFrame, size: int) -> pd.DataFrame:
+    """Rows drawn with replacement, with the numbers jittered so that few are equal."""
+    rows = table.sample(size, replace=True, random_state=0).reset_index(drop=True)
+    numbers = rows.drop(columns="outcome", errors="ignore").select_dtypes("number")
+    noise = np.random.default_rng(0).normal(size=numbers.shape) * numbers.std().to_numpy() / 20
+    return rows.assign(**(numbers + noise))
+
+
+def engine_on(table: pd.DataFrame, **options: Any) -> cbr.Engine:
+    return cbr.Engine(cbr.CaseBase.from_table(table, "outcome"), **options)
+
+
+def quadratic_energies(among: np.ndarray, y: np.ndarray, to_query: np.ndarray) -> list[int]:
+    """The published method for one query: for each class, three n × n comparisons."""
+    alike, energies = y[:, None] == y, []
+    for label in np.unique(y):
+        like_query = y == label
+        keys, likes = np.append(to_query, 1.0), np.append(like_query, True)
+        energies.append(
+            np.count_nonzero((to_query[:, None] >= among) & (like_query[:, None] < alike))
+            + np.count_nonzero((among >= to_query[:, None]) & (alike < like_query[:, None]))
+            + np.count_nonzero((keys[:, None] >= keys) & (likes[:, None] < likes))
+        )
+    return energies
+
+
+def energies() -> Result:
+    table = shuffled("phoneme")
+    base, queries = table[:2000], table[2000:3000]
+    engine = engine_on(base, k=None)
+    ours = best(lambda: engine.energies(queries), 9) / 1000
+    cold = min(timed(lambda: engine_on(base, k=None).energies(queries))[0] for _ in range(3)) / 1000
+    memory, found = peak(), engine.energies(queries).to_numpy()
+    among, rows = (engine.similarities(x).to_numpy() for x in (base, queries[:40]))
+    y = base["outcome"].to_numpy()
+    runs = [timed(lambda row=row: quadratic_energies(among, y, row)) for row in rows]
+    assert [result for _, result in runs] == found[:40].tolist()
+    peer = float(np.median([seconds for seconds, _ in runs]))
+    return Result(ours, peer, memory, f"{peer / cold:,.0f}× with building the engine and its rows")
+
+
+def seconds_per_query(size: int) -> float:
+    table = grown(shuffled("phoneme"), size + 1000)
+    engine = engine_on(table[:size], k=None)
+    return best(lambda: engine.energies(table[size:])) / 1000
+
+
+def growth() -> Result:
+    small = seconds_per_query(1000)
+    return Result(seconds_per_query(10_000), small, peak())
+
+
+def letter() -> Result:
+    table = shuffled("letter")
+    queries = grown(table, 1000)
+    engine_on(table[:99], k=None).energies(queries)
+    seconds, found = timed(lambda: engine_on(table, k=None).energies(queries))
+    assert found.shape == (1000, 26)
+    return Result(seconds / 1000, None, peak())
+
+
+def cars() -> Result:
+    numbers = ["price", "year", "miles"]
+    labels = ["manufacturer", "fuel", "transmission", "drive", "paint_color"]
+    table = grown(pd.read_csv(data("files/cars.csv"))[numbers + labels], 20_020)
+    base, queries = table[:20_000], table[20_000:].to_dict("records")
+    measures = {name: local.Linear() for name in numbers} | dict.fromkeys(labels, "equality")
+    engine = cbr.Engine(cbr.CaseBase.from_table(base), Composite(measures))
+    ours = best(lambda: [engine.retrieve(query, k=5) for query in queries], 30)
+    memory = peak()
+
+    import cbrkit
+
+    theirs = {name: cbrkit.sim.numbers.linear(max=float(np.ptp(base[name]))) for name in numbers}
+    theirs |= {name: cbrkit.sim.generic.equality() for name in labels}
+    similarity = cbrkit.sim.attribute_value(theirs, aggregator=cbrkit.sim.aggregator("fmean"))
+    retriever = cbrkit.retrieval.dropout(cbrkit.retrieval.build(similarity), limit=5)
+    cases = dict(enumerate(base.to_dict("records")))
+    peer, results = timed(
+        lambda: [cbrkit.retrieval.apply_query(cases, query, retriever) for query in queries]
+    )
+    for query, result in zip(queries, results, strict=True):
+        assert [match.id for match in engine.retrieve(query, k=5)] == list(result.ranking)
+    return Result(ours / 20, peer / 20, memory)
+
+
+def million() -> Result:
+    random = np.random.default_rng(0)
+    rows, queries = random.random((1_000_000, 8)), random.random((200, 8))
+    engine = cbr.Engine(cbr.CaseBase.from_table(np.c_[rows, rows[:, 0] > 0.5], "x8"), k=5)
+
+    def retrieve() -> list[list[Any]]:
+        return [[match.id for match in each.matches] for each in engine.solutions(queries)]
+
+    ours, memory = best(retrieve, 3), peak()
+
+    from sklearn.neighbors import NearestNeighbors
+
+    spans = np.ptp(rows, axis=0)
+    index = NearestNeighbors(n_neighbors=5, algorithm="brute", metric="manhattan").fit(rows / spans)
+    assert index.kneighbors(queries / spans)[1].tolist() == retrieve()
+    return Result(ours / 200, best(lambda: index.kneighbors(queries / spans), 3) / 200, memory)
+
+
+def solve() -> Result:
+    table = shuffled("phoneme")
+    engine = cbr.fit(cbr.CaseBase.from_table(table[:4000], "outcome"), max_cases=200)
+    queries = table[4000:4200].drop(columns="outcome")
+    mappings, rows = queries.to_dict("records"), queries.to_numpy()[:, None]
+    ours = best(lambda: [engine.solve(query).outcome for query in mappings], 9) / 200
+    memory, kept = peak(), engine.cases.to_pandas()
+
+    from sklearn.neighbors import KNeighborsClassifier
+
+    outcomes = kept.pop("outcome").to_numpy()
+    peer = KNeighborsClassifier().fit(kept.to_numpy(), outcomes)
+    theirs = best(lambda: [peer.predict(row) for row in rows], 9) / 200
+    return Result(ours, theirs, memory, f"k={engine.k}")
+
+
+def retain() -> Result:
+    table = grown(shuffled("phoneme"), 100_200)
+    engine, rows = engine_on(table[:100_000]), table[100_000:].to_dict("records")
+    alone = best(lambda: [engine.solve(row) for row in rows])
+    both = best(lambda: [(engine.retain(row), engine.solve(row)) for row in rows])
+    assert len(engine.cases) == 100_000 + 6 * 200
+    return Result(both / 200, alone / 200, peak())
+
+
+def condense() -> Result:
+    table = shuffled("phoneme")
+    ours = best(lambda: cbr.maintenance.select(engine_on(table), max_cases=0.05), 2)
+    memory = peak()
+
+    from imblearn.under_sampling import CondensedNearestNeighbour
+
+    peer = CondensedNearestNeighbour(random_state=0)
+    X, y = table.drop(columns="outcome").to_numpy(), table["outcome"].to_numpy()
+    return Result(ours, timed(lambda: peer.fit_resample(X, y))[0], memory)
+
+
+def select_growth() -> Result:
+    def seconds(size: int) -> float:
+        table = grown(shuffled("phoneme"), size)
+        return best(lambda: cbr.maintenance.select(engine_on(table), max_cases=500), 1)
+
+    return Result(seconds(100_000), seconds(10_000), peak())
+
+
+def _command(ours: list[str], imported: str) -> Result:
+    def seconds(*command: str) -> float:
+        return best(lambda: subprocess.run(command, check=True, capture_output=True), 7)
+
+    found = seconds(str(Path(sys.executable).with_name("cbr")), *ours)
+    return Result(found, seconds(sys.executable, "-c", f"import {imported}"), np.nan)
+
+
+def help_text() -> Result:
+    return _command(["--help"], "numpy")
+
+
+def one_row() -> Result:
+    table = shuffled("phoneme")
+    with tempfile.TemporaryDirectory() as folder:
+        model, query = f"{folder}/model.cbr", f"{folder}/query.csv"
+        cbr.save(cbr.fit(cbr.CaseBase.from_table(table[1:], "outcome"), max_cases=200), model)
+        table[:1].drop(columns="outcome").to_csv(query, index=False)
+        return _command(["predict", model, query], "sklearn.neighbors")
