@@ -19,6 +19,11 @@ from cbr.readers.outputs import PathLike, check_distinct
 from cbr.readers.source import Names, joined
 
 
+def find_name(name: str, names: Iterable[str]) -> str | None:
+    """The one of `names` that a user means by `name`, despite case and spaces."""
+    return Names(names).find(name)
+
+
 class CaseFile:
     """A file of cases, read once: its `cases`, and its rows as the user had them.
 
