@@ -25,7 +25,7 @@ tips = np.array(["right", "balanced", "left"])[np.sign(moments) + 1]
 make_engine = partial(cbr.Engine, similarity="euclidean", k=None)
 energies, accuracies = [], []
 for _ in range(maps):
-    mapped = rng.standard_normal((2, 4)) @ rows.T
+    mapped = rng.standard_normal((4, 4)) @ rows.T
     columns = {f"x{i}": column for i, column in enumerate(mapped)}
     cases = cbr.CaseBase.from_table(columns | {"tips": tips}, outcome="tips")
     energies.append(make_engine(cases).total_energy())

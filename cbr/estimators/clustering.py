@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from cbr import registry, resources
-from cbr.cases import CaseBase, Table
+from cbr.cases import CaseBase, Id, Table
 from cbr.cases.frames import to_frame
 from cbr.cases.queries import many_queries
 from cbr.cases.shared import SharedList
@@ -106,7 +106,7 @@ class SimilarityClustering(ClusterMixin, BaseEstimator):
         used, self.labels_ = np.unique(labels, return_inverse=True)
         if len(used) < self.n_clusters:
             warn(f"The similarity tells only {len(used)} of {self.n_clusters} clusters apart.")
-        ids, extras = SharedList(range(len(used))), chosen.extras.take(used)
+        ids, extras = SharedList[Id](range(len(used))), chosen.extras.take(used)
         self._centres, self._measure = (
             CaseBase(cases.schema, ids, centres.take(used), extras),
             measure,
@@ -164,8 +164,6 @@ class SimilarityClustering(ClusterMixin, BaseEstimator):
         # A broken pair costs what a row gains from its best candidate over an average one.
         price = (scores.max(axis=1) - scores.mean(axis=1)).mean() * (self.constraints != "unused")
         assign: Assign = functools.partial(links.soft, price=price)
-        if not price:
-            assign = functools.partial(np.argmax, axis=1)
         groups = links.groups if self.init == "must-link" else np.arange(rows)
 
         def merit(tried: tuple[np.ndarray, np.ndarray]) -> float:

@@ -90,7 +90,7 @@ class Learned(Similarity):
         rng = np.random.default_rng(self.random_state)
         features, cases = scaled_features(cases, rng)
         model, seen = self._learn(cases, features(cases.situations), features, rng)
-        state = {"features": features.get_state(), "model": model}
+        state: dict[str, Any] = {"features": features.get_state(), "model": model}
         if seen is not None:
             state |= {"ids": _digests(cases), "members": len(seen), "seen": np.packbits(seen, 0)}
         self.set_state(state)

@@ -101,7 +101,7 @@ class Constraints:
     def soft(self, scores: np.ndarray, price: float) -> np.ndarray:
         """Labels that no one row can better, where each broken pair costs `price`."""
         labels, signs = scores.argmax(axis=1), self._signs
-        for _ in range(_SWEEPS if self.broken(labels) else 0):
+        for _ in range(_SWEEPS if price and self.broken(labels) else 0):
             before = labels.copy()
             for row in np.flatnonzero(np.diff(signs.indptr)):
                 own = slice(signs.indptr[row], signs.indptr[row + 1])

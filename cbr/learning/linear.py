@@ -15,7 +15,7 @@ from cbr.learning.network import cross_entropy
 from cbr.learning.outcomes import Outcomes
 from cbr.learning.pairs import FromPairs, Lessons, train
 from cbr.learning.state import parameters, single
-from cbr.learning.training import MEMBERS, Parameters, descend, folds, one_blas_thread
+from cbr.learning.training import MEMBERS, Parameters, descend, folds, longer, one_blas_thread
 from cbr.similarity.terms import Term, Terms
 
 RATE = 0.02
@@ -110,7 +110,7 @@ class Linear(FromPairs):
 
         start = {"maps": first}
         stop = held_out_loss if held else None
-        maps = descend(start, gradient, stop, rate=RATE, rounds=ROUNDS, steps=10)
+        maps = descend(start, gradient, stop, rate=RATE, rounds=longer(ROUNDS, len(rows)), steps=10)
         return _saved(maps["maps"], unit), seen
 
     @one_blas_thread()

@@ -12,9 +12,10 @@ from cbr.kernels.twins import twin_keys, twin_points
 from cbr.learning import network
 from cbr.learning.features import Features
 from cbr.learning.outcomes import Outcomes
-from cbr.learning.pairs import FromPairs, Lessons, from_outcomes, train
+from cbr.learning.pairs import BATCH, FromPairs, Lessons, from_outcomes, train
 from cbr.learning.state import check, parameters, single
 from cbr.learning.training import MEMBERS, Parameters, folds, one_blas_thread
+from cbr.resources import check_memory
 
 
 def _saved(learnt: Parameters) -> dict[str, Any]:
@@ -104,7 +105,8 @@ class SNN(Twins):
         def objective(now: Parameters, pairs: np.ndarray, alike: np.ndarray) -> Any:
             return network.whole_loss(now, inputs.take(pairs, 0).mT[:, None], alike)
 
-        learnt = train(start, objective, lessons, rate=0.01, decay=0.3)
+        # The more cases there are, the less the weights need holding back.
+        learnt = train(start, objective, lessons, rate=0.01, decay=0.3 * min(1, 1000 / len(rows)))
         return _saved(learnt) | {"shares": np.ones(MEMBERS, np.float32)}
 
     def _blocks(self, features: Features) -> np.ndarray:
@@ -144,6 +146,9 @@ class NeuralLocal(Twins):
         self, rows: np.ndarray, features: Features, lessons: Lessons, rng: np.random.Generator
     ) -> dict[str, Any]:
         blocks, width = len(features.blocks), features.widths.max()
+        # A step holds a few float32 copies of its padded pairs and of their units.
+        needed = 32 * MEMBERS * BATCH * blocks * (width + self.hidden + self.twins)
+        check_memory(needed, "Learning neural-local", "Ignore some attributes")
         # Narrow blocks are padded with a feature that is always 0.
         places = np.arange(width)
         places = np.where(places < features.widths[:, None], features.starts[:, None] + places, -1)

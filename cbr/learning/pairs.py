@@ -11,7 +11,7 @@ from cbr.errors import InputError, shown
 from cbr.learning.base import Learned, scaled_features
 from cbr.learning.features import Features
 from cbr.learning.outcomes import Outcomes
-from cbr.learning.training import MEMBERS, Parameters, descend, folds
+from cbr.learning.training import MEMBERS, Parameters, descend, folds, longer
 from cbr.resources import spans
 
 # Rows (members, 2, n), and how alike each pair is (members, n).
@@ -47,7 +47,8 @@ def from_outcomes(outcomes: Outcomes, seen: np.ndarray, rng: np.random.Generator
     def draw(count: int, among: np.ndarray = seen) -> Pairs:
         return _stacked([outcomes.pairs(np.flatnonzero(own), count, rng) for own in among])
 
-    return Lessons(draw, None if seen.all() else draw(_HELD_PAIRS, ~seen), ROUNDS, PATIENCE)
+    held = None if seen.all() else draw(_HELD_PAIRS, ~seen)
+    return Lessons(draw, held, longer(ROUNDS, len(outcomes)), longer(PATIENCE, len(outcomes)))
 
 
 def from_links(

@@ -60,6 +60,11 @@ def folds(order: np.ndarray, members: int, *, least: int = 4) -> np.ndarray:
     return seen
 
 
+def longer(rounds: int, cases: int) -> int:
+    """The most rounds for a base of that size: a larger one has more to teach."""
+    return round(rounds * max(1, cases / 1000) ** 0.5)
+
+
 def _views(flat: np.ndarray, like: Parameters) -> Parameters:
     parts = np.split(flat, np.cumsum([array.size for array in like.values()])[:-1])
     return {name: part.reshape(like[name].shape) for name, part in zip(like, parts, strict=True)}
