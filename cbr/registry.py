@@ -5,21 +5,39 @@ import copy
 import functools
 import importlib
 import inspect
-import types
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeVar
 
-from cbr.errors import CBRError, PluginError, check_choice, shown, unknown, warn
+from cbr.errors import CBRError, InputError, PluginError, check_choice, shown, unknown, warn
 
 T = TypeVar("T", bound=Callable[..., Any])
 
 # Paths, not imports: a plugin loads on first use. Model files hold these names, so they stay.
 BUILT_IN: dict[str, dict[str, str]] = {
-    "local": {},
+    "local": {
+        "linear": "cbr.similarity.local.numbers:Linear",
+        "polynomial": "cbr.similarity.local.numbers:Polynomial",
+        "exponential": "cbr.similarity.local.numbers:Exponential",
+        "sigmoid": "cbr.similarity.local.numbers:Sigmoid",
+        "step": "cbr.similarity.local.numbers:Step",
+        "sides": "cbr.similarity.local.numbers:Sides",
+        "cyclic": "cbr.similarity.local.numbers:Cyclic",
+        "date": "cbr.similarity.local.numbers:Date",
+        "equality": "cbr.similarity.local.symbols:Equality",
+        "ordinal": "cbr.similarity.local.symbols:Ordinal",
+        "table": "cbr.similarity.local.symbols:Table",
+        "taxonomy": "cbr.similarity.local.taxonomy:Taxonomy",
+        "string": "cbr.similarity.local.texts:String",
+        "tfidf": "cbr.similarity.local.texts:TfIdf",
+        "jaccard": "cbr.similarity.local.sets:Jaccard",
+        "tversky": "cbr.similarity.local.sets:Tversky",
+        "cosine": "cbr.similarity.local.vectors:Cosine",
+    },
     "similarity": {
         "gower": "cbr.similarity.distances:Gower",
         "k-prototypes": "cbr.similarity.distances:KPrototypes",
         "euclidean": "cbr.similarity.distances:Euclidean",
+        "composite": "cbr.similarity.composite:Composite",
         "staged": "cbr.similarity.staged:Staged",
         "weights": "cbr.learning.weights:Weights",
         "linear": "cbr.learning.linear:Linear",
@@ -48,6 +66,13 @@ BUILT_IN: dict[str, dict[str, str]] = {
         "energy": "cbr.maintenance.by_energy:ByEnergy",
         "backward": "cbr.maintenance.by_energy:Backward",
         "published": "cbr.maintenance.by_energy:Published",
+        "cnn": "cbr.maintenance.classic:CNN",
+        "enn": "cbr.maintenance.classic:ENN",
+        "icf": "cbr.maintenance.classic:ICF",
+        "drop3": "cbr.maintenance.classic:DROP3",
+        "relative-cover": "cbr.maintenance.classic:RelativeCover",
+        "k-medoids": "cbr.maintenance.medoids:KMedoids",
+        "random": "cbr.maintenance.medoids:Random",
     },
 }
 
@@ -72,8 +97,12 @@ def _clashes(kind: str, name: str, source: str) -> bool:
 def register(kind: str, name: str) -> Callable[[T], T]:
     """Name a class, a factory or a plain function, so that it can be asked for and saved."""
     check_choice("kind of plugin", kind, BUILT_IN)
+    if not isinstance(name, str) or not name:
+        raise InputError(f"The name of a plugin must be text, not {shown(name)}.")
 
     def decorate(target: T) -> T:
+        if not callable(target):
+            raise InputError(f"A plugin must be a class or a function, not {shown(target)}.")
         if _clashes(kind, name, getattr(target, "__module__", "a program")):
             return target
         if inspect.isfunction(target) and _is_factory(target):
@@ -108,10 +137,43 @@ def _is_factory(target: Any) -> bool:
     return sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters) < 2
 
 
+def _is_ours(plugin: Any) -> bool:
+    return type(plugin).__module__.startswith("cbr.") and not isinstance(plugin, _Function)
+
+
 def _remember(plugin: Any, kind: str, name: str, arguments: Mapping[str, Any]) -> Any:
+    """Note on what a factory made how to make it again. A built-in can say that itself."""
+    if _is_ours(plugin):
+        return plugin
+    if inspect.isroutine(plugin):
+        # The factory may hand the same function to others, and a method takes no attributes.
+        plugin = _Function(plugin, {})
     with contextlib.suppress(AttributeError, TypeError):
         object.__setattr__(plugin, _RECIPE, (kind, name, dict(arguments)))
     return plugin
+
+
+class _Function:
+    """A plugin that is a function, with its options."""
+
+    def __init__(self, function: Callable[..., Any], options: Mapping[str, Any]) -> None:
+        self.__dict__.update(getattr(function, "__dict__", {}))
+        self.__name__ = _own_name(function)
+        self._function, self._options = function, dict(options)
+
+    def __call__(self, *values: Any) -> Any:
+        return self._function(*values, **self._options)
+
+    def __repr__(self) -> str:
+        return self.__name__
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "_Function":
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """By name, because what a factory makes is often a closure."""
+        kind, name, arguments = getattr(self, _RECIPE)
+        return functools.partial(create, kind, name, **arguments), ()
 
 
 @functools.cache
@@ -135,12 +197,15 @@ def names(kind: str) -> list[str]:
 
 def _target(kind: str, name: str) -> Any:
     check_choice("kind of plugin", kind, BUILT_IN)
-    points = _entry_points()[kind]
+    if not isinstance(name, str):
+        raise InputError(f"The name of a plugin must be text, not {shown(name)}.")
     if name in BUILT_IN[kind]:
         module, attribute = BUILT_IN[kind][name].split(":")
         return getattr(importlib.import_module(module), attribute)
     if name in _registered[kind]:
         return _registered[kind][name]
+    # Only now, because reading the installed packages' metadata is slow.
+    points = _entry_points()[kind]
     if name not in points:
         raise PluginError(
             f"{unknown(f'{kind} plugin', name, names(kind))} If a package or a program "
@@ -177,13 +242,48 @@ def _own_name(plugin: Any) -> str:
     return getattr(plugin, "__name__", type(plugin).__name__)
 
 
-def create(kind: str, name: str, /, **arguments: Any) -> Any:
-    """The plugin of that kind and name, built with the arguments."""
+def parameters(kind: str, name: str) -> list[str] | None:
+    """The names of the arguments that `create` takes for a plugin, or None if it takes any."""
     target = _target(kind, name)
-    if not arguments and not _is_factory(target):
-        return target
+    if not (inspect.isclass(target) or inspect.isfunction(target)):
+        return []
+    try:
+        found = inspect.signature(target).parameters.values()
+    except ValueError:  # written in C
+        return None
+    if any(each.kind is each.VAR_KEYWORD for each in found):
+        return None
+    return [each.name for each in found if each.kind is not each.VAR_POSITIONAL]
+
+
+def _binds(function: Callable[..., Any], arguments: Mapping[str, Any]) -> bool:
+    try:
+        inspect.signature(function).bind(**arguments)
+    except TypeError:
+        return False
+    return True
+
+
+def create(kind: str, name: str, /, **arguments: Any) -> Any:
+    """The plugin of that kind and name, built with the arguments.
+
+    >>> create("local", "linear", span=10)
+    Linear(span=10.0)
+    """
+    target = _target(kind, name)
+    known = parameters(kind, name) if arguments else None
+    for argument in arguments:
+        if known is not None and argument not in known:
+            raise unknown(f"argument of {name!r},", argument, known)
     with blaming(name, f"{kind} plugin"):
-        plugin = target(**arguments)
+        if _is_factory(target) or (arguments and _binds(target, arguments)):
+            plugin = target(**arguments)
+        elif arguments:
+            plugin = _Function(target, arguments)
+        elif hasattr(target, "fit"):
+            plugin = copy.deepcopy(target)
+        else:
+            return target
     return plugin if name in BUILT_IN[kind] else _remember(plugin, kind, name, arguments)
 
 
@@ -208,7 +308,7 @@ def available() -> list[Listing]:
         for name in names(kind):
             source = "built-in" if name in BUILT_IN[kind] else "registered"
             point = _entry_points()[kind].get(name)
-            if point:
+            if point and name not in _registered[kind]:
                 source = point.dist.name if point.dist else point.value
             try:
                 summary = (_target(kind, name).__doc__ or "").strip().partition("\n")[0]
@@ -240,20 +340,27 @@ def identify(plugin: Any) -> tuple[str, str] | None:
     return None
 
 
+def _unwrapped(plugin: Any) -> Any:
+    return getattr(plugin, "wrapped", plugin) if _is_ours(plugin) else plugin
+
+
 def name_of(plugin: Any) -> str:
     """The registered name, or else the name in the code."""
-    plugin = getattr(plugin, "wrapped", plugin)
+    plugin = _unwrapped(plugin)
     found = identify(plugin)
     return found[1] if found else _own_name(plugin)
 
 
-def _arguments(plugin: Any) -> dict[str, Any]:
-    if hasattr(plugin, "get_args"):
-        return dict(plugin.get_args())
-    if recipe := getattr(plugin, _RECIPE, None):
-        return recipe[2]
-    if isinstance(plugin, types.FunctionType):
+def _arguments(plugin: Any, kind: str, name: str) -> dict[str, Any]:
+    target = _target(kind, name)
+    if target is plugin:
         return {}
+    # `get_args` gives a constructor's arguments, which need not be a factory's.
+    recipe = getattr(plugin, _RECIPE, None)
+    if hasattr(plugin, "get_args") and (inspect.isclass(target) or not recipe):
+        return dict(plugin.get_args())
+    if recipe:
+        return recipe[2]
     arguments = {}
     for name, parameter in inspect.signature(type(plugin)).parameters.items():
         held = next((each for each in (name, f"_{name}") if hasattr(plugin, each)), None)
@@ -272,7 +379,7 @@ def describe(plugin: Any) -> dict[str, Any]:
 
     An adapter around a user's object keeps it as `.wrapped`, and is described as that object.
     """
-    plugin = getattr(plugin, "wrapped", plugin)
+    plugin = _unwrapped(plugin)
     found = identify(plugin)
     if found is None:
         if not callable(plugin):
@@ -283,8 +390,13 @@ def describe(plugin: Any) -> dict[str, Any]:
             f"{', '.join(BUILT_IN)}, or name it in an entry point."
         )
     with blaming(plugin, "plugin"):
+        if hasattr(plugin, "get_state") and not hasattr(plugin, "set_state"):
+            raise PluginError(
+                f"{label(plugin)} cannot be saved: it has get_state but no set_state."
+            )
         state = plugin.get_state() if hasattr(plugin, "get_state") else None
-        return {"kind": found[0], "name": found[1], "args": _arguments(plugin), "state": state}
+        arguments = _arguments(plugin, *found)
+    return {"kind": found[0], "name": found[1], "args": arguments, "state": state}
 
 
 def rebuild(description: Mapping[str, Any]) -> Any:

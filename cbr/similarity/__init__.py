@@ -1,7 +1,20 @@
 """Similarities between situations."""
 
+from cbr.similarity import local
 from cbr.similarity.base import Similarity
+from cbr.similarity.composite import Composite
 from cbr.similarity.distances import Euclidean, Gower, KPrototypes
 from cbr.similarity.staged import Staged
+from cbr.similarity.toml_model import read_toml, to_toml
 
-__all__ = ["Euclidean", "Gower", "KPrototypes", "Similarity", "Staged"]
+__all__ = [
+    "Composite",
+    "Euclidean",
+    "Gower",
+    "KPrototypes",
+    "Similarity",
+    "Staged",
+    "local",
+    "read_toml",
+    "to_toml",
+]

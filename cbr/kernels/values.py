@@ -1,0 +1,111 @@
+"""Scores between the distinct values of a column, which are numbered by slot. −1 is a gap."""
+
+import numpy as np
+
+from cbr.kernels.jit import U, inline, kernel
+
+EMPTY = -1
+_GOLDEN = U(0x9E3779B97F4A7C15)
+
+
+@kernel
+def codes_present(cases: np.ndarray, column: int, start: int, stop: int, out: np.ndarray) -> None:
+    """out[code] = code, for each in cases[column, start:stop]. Start `out` at NaN. O(cases)."""
+    for i in range(U(start), U(stop)):
+        code = cases[column, i]
+        if code >= 0:
+            out[U(np.int64(code))] = code
+
+
+@inline
+def _place(pairs: np.ndarray, pair: int) -> int:
+    """Where a pair is, or would go: Fibonacci hashing, then linear probing."""
+    mask = U(len(pairs) - 1)
+    mixed = U(pair) * _GOLDEN
+    at = ((mixed ^ (mixed >> U(32))) * _GOLDEN >> U(32)) & mask
+    while pairs[at] != pair and pairs[at] != EMPTY:
+        at = (at + U(1)) & mask
+    return at
+
+
+@kernel
+def remember(pairs: np.ndarray, scores: np.ndarray, new: np.ndarray, values: np.ndarray) -> None:
+    """Put pairs (anchor << 32 | other) in a hash table whose size is a power of two, and which
+    stays at most half full. O(1) a pair.
+    """
+    for i in range(len(new)):
+        at = _place(pairs, new[i])
+        scores[at], pairs[at] = values[i], new[i]
+
+
+@kernel
+def recall(
+    pairs: np.ndarray, scores: np.ndarray, anchors: np.ndarray, others: np.ndarray, out: np.ndarray
+) -> int:
+    """out[g, i, j] = the score of anchors[g, i] and others[g, j]: 0 for a gap, and NaN if the
+    table lacks it. Returns how many it lacks. O(1) a pair.
+    """
+    lacking = 0
+    for g in range(len(out)):
+        for i in range(anchors.shape[1]):
+            for j in range(others.shape[1]):
+                score = 0.0
+                if anchors[g, i] >= 0 and others[g, j] >= 0:
+                    at = _place(pairs, anchors[g, i] << 32 | others[g, j])
+                    found = pairs[at] != EMPTY
+                    score = scores[at] if found else np.nan
+                    lacking += not found
+                out[g, i, j] = score
+    return lacking
+
+
+@kernel
+def sparse_dots(
+    bounds: np.ndarray,
+    items: np.ndarray,
+    weights: np.ndarray,
+    spread: np.ndarray,
+    anchors: np.ndarray,
+    others: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """out[g, i, j] = the dot product of the sparse vectors anchors[g, i] and others[g, j].
+
+    Vector v is items and weights [bounds[v]:bounds[v + 1]]. `spread` is zeros, one for each item.
+    Gaps are left as they are. O(entries of the other vector) a pair.
+    """
+    for g in range(len(out)):
+        for i in range(anchors.shape[1]):
+            anchor = anchors[g, i]
+            if anchor < 0:
+                continue
+            for at in range(bounds[anchor], bounds[anchor + 1]):
+                spread[items[at]] = weights[at]
+            for j in range(others.shape[1]):
+                other = others[g, j]
+                if other >= 0:
+                    dot = 0.0
+                    for entry in range(U(bounds[other]), U(bounds[other + 1])):
+                        dot += spread[U(items[entry])] * weights[entry]
+                    out[g, i, j] = dot
+            for at in range(bounds[anchor], bounds[anchor + 1]):
+                spread[items[at]] = 0.0
+
+
+@kernel(reorder=True)
+def dense_dots(
+    vectors: np.ndarray, anchors: np.ndarray, others: np.ndarray, out: np.ndarray
+) -> None:
+    """As `sparse_dots`, for the rows of `vectors`. O(their length) a pair.
+
+    Only the sum within a pair is reordered, and in the same way for every pair. BLAS would make
+    the last bits depend on the shape of the batch.
+    """
+    for g in range(len(out)):
+        for j in range(others.shape[1]):
+            for i in range(anchors.shape[1]):
+                if anchors[g, i] >= 0 and others[g, j] >= 0:
+                    anchor, other, dot = U(anchors[g, i]), U(others[g, j]), 0.0
+                    for d in range(U(vectors.shape[1])):
+                        dot += vectors[anchor, d] * vectors[other, d]
+                    out[g, i, j] = dot

@@ -1,0 +1,215 @@
+"""A similarity made of one local measure for each attribute."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+import numpy as np
+
+from cbr import limits, registry
+from cbr.cases import Attribute, CaseBase, Table
+from cbr.cases.values import located
+from cbr.errors import InputError, LimitError, check_choice, shown, unknown
+from cbr.kernels import composite as kernels
+from cbr.similarity.base import Similarity, checked_weights
+from cbr.similarity.local.base import Local, is_built_in
+from cbr.similarity.local.lookup import Lookup
+from cbr.similarity.local.numbers import Numeric
+from cbr.similarity.program import Group, Leaf, Program
+
+AGGREGATES = {
+    "mean": kernels.MEAN,
+    "euclidean": kernels.EUCLIDEAN,
+    "geometric": kernels.GEOMETRIC,
+    "min": kernels.MIN,
+    "max": kernels.MAX,
+}
+
+
+def _member(name: Any, given: Any) -> Any:
+    if not isinstance(name, str):
+        raise InputError(f"The name of an attribute must be text, not {shown(name)}.")
+    measure = registry.resolve("local", given)
+    if not isinstance(measure, Composite) and not callable(measure):
+        raise InputError(
+            f"The measure of {name!r} must be a local measure, its name, a function of two values "
+            f"or a Composite, not {shown(given)}."
+        )
+    return measure
+
+
+def _is_symmetric(measure: Any) -> bool:
+    if isinstance(measure, Local) and not is_built_in(measure):
+        return False
+    return getattr(measure, "symmetric", False) is True
+
+
+def _fit_local(measure: Any, table: Table, column: int) -> None:
+    attribute, floats = table.attributes[column], table.data[column]
+    numeric = isinstance(measure, Numeric) and is_built_in(measure)
+    if numeric:
+        measure.check_kind(attribute)
+    if numeric and attribute.levels:
+        values: Any = range(len(attribute.levels))
+    elif numeric and not attribute.coded:
+        values = floats[~np.isnan(floats)]
+    else:
+        values = [value for value in table.values(column) if value is not None]
+    with registry.blaming(measure, "measure"):
+        measure.fit(values)
+
+
+class Composite(Similarity):
+    """An aggregate of local similarities, over the attributes that both sides have.
+
+    A value in `measures` is a local measure, its registered name, a function of the query's value
+    and the case's, or another `Composite` under a name for the group. Attributes that are not named
+    are not compared. A weight is 1 unless given. `aggregate` is "mean", "euclidean" (the root of
+    the mean square), "geometric", "min" or "max"; the last two heed only whether a weight is 0.
+
+    >>> import cbr
+    >>> from cbr.similarity import local
+    >>> cases = cbr.CaseBase.from_table({"year": [2000, 2010], "fuel": ["gas", "diesel"]})
+    >>> cars = Composite({"year": local.Linear(), "fuel": "equality"}, weights={"year": 3})
+    >>> match = cbr.Engine(cases, similarity=cars).retrieve({"year": 2005, "fuel": "gas"})[0]
+    >>> match.similarity, match.parts
+    (0.625, {'year': 0.5, 'fuel': 1.0})
+    """
+
+    def __init__(
+        self,
+        measures: Mapping[str, Any],
+        weights: Mapping[str, float] | None = None,
+        aggregate: str = "mean",
+    ) -> None:
+        if not isinstance(measures, Mapping) or not measures:
+            raise InputError(f"measures must map attributes to measures, not {shown(measures)}.")
+        check_choice("aggregate", aggregate, AGGREGATES)
+        self.measures = {name: _member(name, given) for name, given in measures.items()}
+        self.weights, self.aggregate = checked_weights(weights, self.measures), aggregate
+        if not any(self.weights.get(name, 1.0) for name in self.measures):
+            raise InputError("Every attribute to compare has weight 0.")
+        members = self.measures.values()
+        self._depth: int = 1 + max(x._depth if isinstance(x, Composite) else 0 for x in members)
+        if self._depth > limits.NESTING:
+            raise LimitError(f"Groups are nested more than {limits.NESTING} levels deep.")
+        name, count = Counter(name for _, name, _ in self._walk()).most_common(1)[0]
+        if count > 1:
+            raise InputError(f"{name!r} is named twice. Name each attribute and group once.")
+        self.symmetric = all(map(_is_symmetric, members))
+        self._unfitted = {
+            name
+            for name, each in self.measures.items()
+            if not isinstance(each, Composite) and registry.needs_fit(each)
+        }
+        self._attributes: tuple[Attribute, ...] | None = None
+
+    def get_args(self) -> dict[str, Any]:
+        weights = self.weights or None
+        return {"measures": self.measures, "weights": weights, "aggregate": self.aggregate}
+
+    def __copy__(self) -> Self:
+        other = object.__new__(type(self))
+        other.__dict__.update(self.__dict__)
+        return other
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """Functions are not copied, because they may be bound to the application."""
+        other = self.__copy__()
+        other.measures = {name: _member(name, each) for name, each in self.measures.items()}
+        other.weights, other._unfitted = dict(self.weights), set(self._unfitted)
+        other._attributes = None
+        if self._attributes:
+            other._bind(self._attributes)
+        return other
+
+    def _walk(self) -> Iterator[tuple["Composite", str, Any]]:
+        """Each attribute and group at any depth: its owner, its name and its measure."""
+        for name, measure in self.measures.items():
+            yield self, name, measure
+            if isinstance(measure, Composite):
+                yield from measure._walk()
+
+    def _columns(self, attributes: tuple[Attribute, ...]) -> dict[str, int]:
+        columns = {attribute.name: column for column, attribute in enumerate(attributes)}
+        for _, name, measure in self._walk():
+            if name not in columns and not isinstance(measure, Composite):
+                raise unknown("attribute", name, columns)
+        return columns
+
+    def _fit(self, cases: CaseBase) -> None:
+        for owner, name, measure in self._walk():
+            if hasattr(measure, "fit") and not isinstance(measure, Composite):
+                owner._unfitted.add(name)
+        self._fit_rest(cases)
+
+    def _fit_rest(self, cases: CaseBase) -> None:
+        columns = self._columns(cases.schema.attributes)
+        for owner, name, measure in self._walk():
+            if name in owner._unfitted:
+                self._attributes = None
+                try:
+                    _fit_local(measure, cases.situations, columns[name])
+                except InputError as error:
+                    raise located(error, name, None) from error.__cause__
+                owner._unfitted.remove(name)
+
+    def prepare(self, cases: CaseBase) -> Self:
+        self._fit_rest(cases)
+        self._bind(cases.schema.attributes)
+        self.fitted = True
+        return self
+
+    def _group(
+        self, name: str | None, weight: float, columns: dict[str, tuple[int, Attribute]]
+    ) -> Group:
+        members: list[Leaf | Group] = []
+        for key, measure in self.measures.items():
+            share = self.weights.get(key, 1.0)
+            if isinstance(measure, Composite):
+                members.append(measure._group(key, share, columns))
+                continue
+            column, attribute = columns[key]
+            try:
+                curves = measure.curves(attribute) if is_built_in(measure) else None
+            except InputError as error:
+                raise located(error, key, None) from None
+            members.append(Leaf(key, share, column, curves or Lookup(measure, attribute, column)))
+        return Group(name, weight, AGGREGATES[self.aggregate], members)
+
+    def _bind(self, attributes: tuple[Attribute, ...]) -> None:
+        if attributes != self._attributes:
+            columns = {name: (j, attributes[j]) for name, j in self._columns(attributes).items()}
+            self._run_by(Program(self._group(None, 1.0, columns)))
+            self._attributes = attributes
+
+    def _run_by(self, program: Program) -> None:
+        self._program = program
+        self.compiled = all(lookup.compiled for lookup in program.lookups.values())
+
+    def encode(self, table: Table) -> Table:
+        for lookup in self._program.lookups.values():
+            lookup.admit(table)
+        return table
+
+    def keys(self, queries: Table, cases: Table) -> np.ndarray:
+        return self._program.keys(queries, cases)
+
+    def keys_within(self, points: Table, size: int) -> np.ndarray:
+        return self._program.keys_within(points, size)
+
+    def similarity_of(self, keys: np.ndarray) -> np.ndarray:
+        return np.maximum(keys, 0.0)
+
+    def parts(self, query: Table, cases: Table) -> tuple[list[dict[str, float]], list[float]]:
+        return self._program.parts(query, cases)
+
+    def focused(self, absent: frozenset[str], weights: Mapping[str, float]) -> Similarity:
+        """`weights` may name groups too. Each weight counts within its own group."""
+        program = self._program
+        if not weights and absent.isdisjoint(program.leaves):
+            return self
+        checked = checked_weights(weights, [*program.leaves, *program.groups]) if weights else {}
+        other = self.__copy__()
+        other._run_by(program.focused(absent, checked))
+        return other

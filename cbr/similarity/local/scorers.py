@@ -1,0 +1,153 @@
+"""Ways to score the distinct values of a column against each other."""
+
+import abc
+import itertools
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from cbr import resources
+from cbr.kernels.values import EMPTY, recall, remember, sparse_dots
+
+_LEAST_CAPACITY = 2**10
+
+
+def cache_bytes() -> int:
+    """The most that one cache of one attribute may hold."""
+    return resources.memory() // 8
+
+
+class Scorer(abc.ABC):
+    """Numbers the values that it is given from 0, by slot.
+
+    One thread adds at a time, while others may be scoring earlier slots.
+    """
+
+    # Whether `scores` leaves the GIL for most of its time.
+    compiled = True
+
+    @abc.abstractmethod
+    def add(self, values: Sequence[Any]) -> None:
+        """Give the next slots to these values, or raise `InputError` for one that is not usable."""
+
+    @abc.abstractmethod
+    def scores(self, anchors: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """(groups, n, m) from slots (groups, n) and (groups, m). A gap is −1: any score will do."""
+
+
+def blank(anchors: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return np.zeros((*anchors.shape, others.shape[1]))
+
+
+def clipped(cosines: np.ndarray) -> np.ndarray:
+    """Into [0, 1], with the few ulps forgiven by which a unit vector misses its own length."""
+    cosines[cosines > 1 - 1e-14] = 1.0
+    return np.maximum(cosines, 0.0, out=cosines)
+
+
+class Growing:
+    """An array that is appended to at amortised cost. `array` has spare rows at its end."""
+
+    def __init__(self, start: np.ndarray) -> None:
+        self.array, self.length = start, len(start)
+
+    def extend(self, rows: Any) -> None:
+        stop = self.length + len(rows)
+        if stop > len(self.array):
+            longer = np.zeros((stop + stop // 2, *self.array.shape[1:]), self.array.dtype)
+            longer[: self.length] = self.array[: self.length]
+            self.array = longer
+        self.array[self.length : stop] = rows
+        self.length = stop
+
+
+class Remembered(Scorer):
+    """Asks `batch` once for each pair of values, and forgets them all when its table is full."""
+
+    compiled = False
+
+    def __init__(
+        self,
+        batch: Callable[[Any, list[Any]], np.ndarray],
+        check: Callable[[Any], object] | None = None,
+    ) -> None:
+        self._batch, self._check = batch, check
+        self._values: list[Any] = []
+        self._lock = resources.Lock()
+        self._forget(_LEAST_CAPACITY)
+
+    def _forget(self, capacity: int) -> None:
+        self._table = np.full(capacity, EMPTY, np.int64), np.empty(capacity)
+        self._count = 0
+
+    def add(self, values: Sequence[Any]) -> None:
+        if self._check:
+            for value in values:
+                self._check(value)
+        self._values.extend(values)
+
+    def scores(self, anchors: np.ndarray, others: np.ndarray) -> np.ndarray:
+        out = blank(anchors, others)
+        # Held over the calls too: no pair is asked for twice, and `batch` need not be thread-safe.
+        with self._lock:
+            if recall(*self._table, anchors, others, out):
+                lacking = group, row, column = np.nonzero(np.isnan(out))
+                pairs = anchors[group, row] << 32 | others[group, column]
+                pairs, inverse = np.unique(pairs, return_inverse=True)
+                scores = self._asked(pairs)
+                out[lacking] = scores[inverse]
+                self._keep(pairs, scores)
+        return out
+
+    def _asked(self, pairs: np.ndarray) -> np.ndarray:
+        anchors, others = pairs >> 32, (pairs & 0xFFFFFFFF).tolist()
+        bounds = [0, *(np.flatnonzero(np.diff(anchors)) + 1).tolist(), len(pairs)]
+        scores, values = np.empty(len(pairs)), self._values
+        for start, stop in itertools.pairwise(bounds):
+            batch = [values[slot] for slot in others[start:stop]]
+            scores[start:stop] = self._batch(values[anchors[start]], batch)
+        return scores
+
+    def _keep(self, pairs: np.ndarray, scores: np.ndarray) -> None:
+        most = max(_LEAST_CAPACITY, 1 << (cache_bytes() // 32).bit_length())  # 16 bytes an entry
+        known, known_scores = self._table
+        needed = 2 * (self._count + len(pairs))
+        if needed > most:
+            pairs, scores = pairs[: most // 2], scores[: most // 2]
+            self._forget(most)
+        elif needed > len(known):
+            used = known != EMPTY
+            pairs, scores = np.append(known[used], pairs), np.append(known_scores[used], scores)
+            self._forget(min(most, 1 << needed.bit_length()))
+        self._count += len(pairs)
+        remember(*self._table, pairs, scores)
+
+
+class Sparse(Scorer):
+    """Dot products of values as sparse vectors, which `weighted` makes."""
+
+    def __init__(self, weighted: Callable[[Any], Mapping[Any, float]]) -> None:
+        self._weighted = weighted
+        self._numbers: dict[Hashable, int] = {}
+        self._bounds = Growing(np.zeros(1, np.int64))
+        self._items, self._weights = Growing(np.zeros(0, np.int64)), Growing(np.zeros(0))
+
+    def add(self, values: Sequence[Any]) -> None:
+        vectors, numbers = [self._weighted(value) for value in values], self._numbers
+        self._bounds.extend(self._items.length + np.cumsum([len(each) for each in vectors]))
+        self._items.extend([numbers.setdefault(x, len(numbers)) for each in vectors for x in each])
+        self._weights.extend([weight for each in vectors for weight in each.values()])
+
+    def sizes(self, slots: np.ndarray) -> np.ndarray:
+        bounds = self._bounds.array
+        return bounds[slots + 1] - bounds[np.maximum(slots, 0)]
+
+    def dots(self, anchors: np.ndarray, others: np.ndarray) -> np.ndarray:
+        out, spread = blank(anchors, others), np.zeros(len(self._numbers))
+        vectors = self._bounds.array, self._items.array, self._weights.array
+        sparse_dots(*vectors, spread, anchors, others, out)
+        return out
+
+    def scores(self, anchors: np.ndarray, others: np.ndarray) -> np.ndarray:
+        return clipped(self.dots(anchors, others))

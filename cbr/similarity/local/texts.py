@@ -1,0 +1,129 @@
+"""Measures of text: by spelling, and by words."""
+
+import math
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from cbr import codec
+from cbr.errors import InputError, check_choice, check_count
+from cbr.similarity.local.base import Local, as_label, check_flag
+from cbr.similarity.local.scorers import Scorer, Sparse, blank
+
+_METHODS = {
+    "levenshtein": "Levenshtein",
+    "damerau-levenshtein": "DamerauLevenshtein",
+    "jaro": "Jaro",
+    "jaro-winkler": "JaroWinkler",
+    "indel": "Indel",
+}
+
+
+def _text(value: Any, *, fold: bool) -> str:
+    text = unicodedata.normalize("NFC", as_label(value))
+    return text.casefold() if fold else text
+
+
+class _Spellings(Scorer):
+    def __init__(self, measure: "String") -> None:
+        from rapidfuzz import distance, process
+
+        self._cdist = process.cdist
+        self._metric = getattr(distance, _METHODS[measure.method]).normalized_similarity
+        self._fold = measure.ignore_case
+        self._texts: list[str] = []
+
+    def add(self, values: Sequence[Any]) -> None:
+        self._texts += [_text(value, fold=self._fold) for value in values]
+
+    def _at(self, slots: np.ndarray) -> list[str]:
+        return list(map(self._texts.__getitem__, slots.tolist()))
+
+    def scores(self, anchors: np.ndarray, others: np.ndarray) -> np.ndarray:
+        out = blank(anchors, others)
+        for group in range(len(out) if self._texts else 0):
+            texts = self._at(anchors[group]), self._at(others[group])
+            out[group] = self._cdist(*texts, scorer=self._metric, dtype=np.float64)
+        return out
+
+
+class String(Local):
+    """Likeness of spelling, by an edit distance or by Jaro's measure.
+
+    `method` is "levenshtein", "damerau-levenshtein", "indel", "jaro" or "jaro-winkler".
+
+    >>> String()("Golf", "wolf")
+    0.75
+    """
+
+    def __init__(self, method: str = "levenshtein", *, ignore_case: bool = True) -> None:
+        check_choice("method", method, _METHODS)
+        self.method, self.ignore_case = method, check_flag("ignore_case", ignore_case)
+
+    def scorer(self) -> Scorer:
+        return _Spellings(self)
+
+
+def _words(value: Any) -> Counter[str]:
+    text = _text(value, fold=True)
+    # Without a word, the whole text stands as one, so that it still equals itself.
+    return Counter(re.findall(r"\w+", text) or [text])
+
+
+class TfIdf(Local):
+    """The cosine of two texts' word counts, in which rare words count for more.
+
+    A word in d of the n fitted texts has the weight 1 + ln((1 + n) / (1 + d)).
+
+    >>> notes = TfIdf().fit(["the pump leaks", "the fan rattles", "the belt slips"])
+    >>> notes("the pump", "pump leaks") > notes("the pump", "the fan")
+    True
+    """
+
+    def __init__(self) -> None:
+        self.fitted = False
+        self._texts = 0
+        self._counts: dict[int, int] = {}  # by the digest of a word
+
+    def fit(self, values: Iterable[Any]) -> Self:
+        texts = Counter(map(as_label, values))
+        counts: Counter[str] = Counter()
+        for text, repeats in texts.items():
+            counts.update(dict.fromkeys(_words(text), repeats))
+        self._counts = dict(sorted((codec.digest(word), n) for word, n in counts.items()))
+        self._texts, self.fitted = texts.total(), True
+        return self
+
+    def get_state(self) -> dict[str, Any] | None:
+        counts = np.array(list(self._counts.items()), np.int64).reshape(-1, 2)
+        return {"texts": self._texts, "counts": counts} if self.fitted else None
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        self._texts = check_count("The number of texts", state["texts"], least=0)
+        counts = np.asarray(state["counts"], np.int64).reshape(-1, 2)
+        if not ((counts[:, 1] > 0) & (counts[:, 1] <= self._texts) & (self._texts < 2**53)).all():
+            raise InputError("The stored word counts do not fit the number of texts.")
+        self._counts, self.fitted = dict(counts.tolist()), True
+
+    def scorer(self) -> Scorer:
+        if not self.fitted:
+            raise InputError("TfIdf() has no word counts yet. Call fit(texts) first.")
+        texts, counts = self._texts, self._counts
+        rarity: dict[str, float] = {}
+
+        def unit(value: Any) -> dict[str, float]:
+            words = _words(value)
+            for word in words:
+                if word not in rarity:
+                    found = counts.get(codec.digest(word), 0)
+                    rarity[word] = 1 + math.log(1 + texts) - math.log(1 + found)
+            # Sorted, so that a dot product is summed in the same order both ways round.
+            weights = {word: words[word] * rarity[word] for word in sorted(words)}
+            length = math.hypot(*weights.values())
+            return {word: weight / length for word, weight in weights.items()}
+
+        return Sparse(unit)

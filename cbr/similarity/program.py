@@ -1,0 +1,167 @@
+"""A tree of local measures as the steps that the compiled kernel runs."""
+
+import copy
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from cbr import resources
+from cbr.cases import Table
+from cbr.errors import InputError
+from cbr.kernels.composite import CLOSE, CONSTANT, MEAN, ONE_SIDED, OPEN, TABLE, composite_keys
+
+if TYPE_CHECKING:
+    from cbr.similarity.local.base import Curves
+    from cbr.similarity.local.lookup import Lookup
+
+_NO_TABLES, _NO_PARTS = np.empty(0), np.empty((0, 0))
+_BLOCK = 2**20  # pairs at a time, where each has an entry in a table
+
+
+class Leaf(NamedTuple):
+    name: str
+    weight: float
+    column: int
+    measure: "Curves | Lookup"
+
+
+class Group(NamedTuple):
+    name: str | None
+    weight: float
+    aggregate: int
+    members: "list[Leaf | Group]"
+
+
+class Program:
+    def __init__(self, root: Group) -> None:
+        self._rows: list[tuple[list[int], list[float], float]] = []
+        self._lookups: dict[int, Lookup] = {}
+        # By name: the step that carries the weight, and for a group the step that opens it.
+        self.leaves: dict[str, int] = {}
+        self.groups: dict[str, tuple[int, int]] = {}
+        self._add(root, 0, MEAN)
+        steps, parameters, weights = zip(*self._rows, strict=True)
+        self._steps, self._parameters = np.array(steps, np.int64), np.array(parameters, np.float64)
+        self._places = np.zeros((len(steps), 3), np.int64)
+        self._given = list(weights)
+        self._weigh(list(weights))
+
+    def _add(self, node: Leaf | Group, level: int, into: int) -> None:
+        rows, unused = self._rows, [0.0] * 4
+        if isinstance(node, Group):
+            opening = len(rows)
+            rows.append(([OPEN, ONE_SIDED, 0, level, into, node.aggregate], unused, 0.0))
+            for member in node.members:
+                self._add(member, level + 1, node.aggregate)
+            if node.name is not None:
+                self.groups[node.name] = len(rows), opening
+            rows.append(([CLOSE, ONE_SIDED, 0, level, into, node.aggregate], unused, node.weight))
+            return
+        self.leaves[node.name] = len(rows)
+        if isinstance(node.measure, tuple):
+            left, right = node.measure
+            one_sided = left == right and left.form != CONSTANT
+            forms = [left.form, ONE_SIDED if one_sided else right.form]
+            parameters = [left.a, left.b, right.a, right.b]
+        else:
+            self._lookups[len(rows)] = node.measure
+            forms, parameters = [TABLE, ONE_SIDED], unused
+        rows.append(([*forms, node.column, level, into, MEAN], parameters, node.weight))
+
+    def _weigh(self, weights: list[float]) -> None:
+        for closing, opening in self.groups.values():
+            if not weights[closing]:
+                weights[opening:closing] = [0.0] * (closing - opening)
+        self._used = [(name, step) for name, step in self.leaves.items() if weights[step]]
+        if not self._used:
+            raise InputError(
+                "There is nothing to compare: the query gives no attribute that the similarity "
+                f"weighs. It names {', '.join(map(repr, self.leaves))}."
+            )
+        self._weights = np.array(weights)
+        self.lookups = {step: each for step, each in self._lookups.items() if weights[step]}
+        self.__dict__.pop("_shares", None)
+
+    def focused(self, absent: frozenset[str], weights: Mapping[str, float]) -> "Program":
+        other = copy.copy(self)
+        other._given = given = self._given.copy()
+        for name, weight in weights.items():
+            given[self.leaves[name] if name in self.leaves else self.groups[name][0]] = weight
+        for name in absent.intersection(self.leaves):
+            given[self.leaves[name]] = 0.0
+        other._weigh(given.copy())
+        return other
+
+    @cached_property
+    def _shares(self) -> np.ndarray:
+        """Each leaf's share of the whole weight, by step."""
+        shares = np.zeros(len(self._weights))
+        opened: list[tuple[int, list[float]]] = []
+        for step, (form, weight) in enumerate(zip(self._steps[:, 0], self._weights, strict=True)):
+            if form == OPEN:
+                opened.append((step, []))
+                continue
+            shares[step] = weight
+            if form == CLOSE:
+                opening, members = opened.pop()
+                shares[step], whole = 0.0, sum(members)
+                shares[opening:step] = shares[opening:step] / (whole or 1.0) * weight
+                weight *= whole > 0
+            if opened:
+                opened[-1][1].append(weight)
+        return shares
+
+    def _run(self, queries: Table, cases: Table, out: np.ndarray, parts: np.ndarray) -> None:
+        tables, places = _NO_TABLES, self._places
+        if self.lookups:
+            places, offset, found = places.copy(), 0, []
+            for step, lookup in self.lookups.items():
+                scores, by_code = lookup.table(queries, cases, len(out))
+                places[step] = offset, scores.shape[1], by_code
+                offset += scores.size
+                found.append(scores.ravel())
+            tables = np.concatenate(found) if len(found) > 1 else found[0]
+        sides = queries.array, queries.start, cases.array, cases.start
+        plan = self._steps, self._parameters, self._weights
+        composite_keys(*sides, *plan, tables, places, cases.gaps, out, parts)
+
+    def keys(self, queries: Table, cases: Table) -> np.ndarray:
+        out = np.empty((1, len(queries), len(cases)))
+        if not self.lookups:
+            self._run(queries, cases, out, _NO_PARTS)
+        elif out.size:
+            for rows in resources.spans(len(queries), _BLOCK // len(cases)):
+                self._run(queries[rows], cases, out[:, rows], _NO_PARTS)
+        return out[0]
+
+    def keys_within(self, points: Table, size: int) -> np.ndarray:
+        out = np.empty((len(points) // size, size, size))
+        for groups in resources.spans(len(out), _BLOCK // size**2):
+            block = points[groups.start * size : groups.stop * size]
+            self._run(block, block, out[groups], _NO_PARTS)
+        return out
+
+    def parts(self, query: Table, cases: Table) -> tuple[list[dict[str, float]], list[float]]:
+        count = len(cases)
+        if not count:
+            return [], []
+        scores = np.empty((count, len(self._steps)))
+        scores.fill(np.nan)
+        self._run(query, cases, np.empty((1, 1, count)), scores)
+        used = self._used
+        parts = [{name: x for name, t in used if (x := row[t]) == x} for row in scores.tolist()]
+        coverage = [
+            1.0 if len(part) == len(used) else float(self._shares[~np.isnan(scores[i])].sum())
+            for i, part in enumerate(parts)
+        ]
+        return parts, coverage
+
+
+def curve_scores(curves: Any, x: float, values: np.ndarray) -> np.ndarray:
+    """A curve on its own, from one number to many."""
+    program = Program(Group(None, 1.0, MEAN, [Leaf("", 1.0, 0, curves)]))
+    scores = np.full((len(values), 3), np.nan)
+    program._run(Table(np.array([[x]])), Table(values[None]), np.empty((1, 1, len(values))), scores)
+    return scores[:, 1].copy()
