@@ -1,0 +1,278 @@
+"""Every command and flag. A group of flags that commands share is declared once."""
+
+import argparse
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import cbr
+from cbr.errors import InputError, shown, unknown
+
+
+class UsageError(InputError):
+    """The command line itself is wrong."""
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(
+            allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **options
+        )
+
+    def error(self, message: str) -> NoReturn:
+        stop = "" if message.endswith((".", "?")) else "."
+        raise UsageError(f"{message}{stop} See '{self.prog} --help'.")
+
+
+def _size(text: str) -> int | float:
+    try:
+        if text.endswith("%"):
+            size = float(text[:-1]) / 100
+        else:
+            size = int(text) if text.isdecimal() else float(text)
+        if size > 0 and (isinstance(size, int) or size <= 1):
+            return size
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"give a count or a share, as 50 or 10%, not {shown(text)}")
+
+
+def _share(text: str) -> float:
+    try:
+        share = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+        if 0 <= share <= 1:
+            return share
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"give a share, as 0.05 or 5%, not {shown(text)}")
+
+
+def _count(least: int, **words: Any) -> Callable[[str], Any]:
+    """A parser of whole numbers from `least` up, and of `words` that stand for values."""
+
+    def parse(text: str) -> Any:
+        if text in words:
+            return words[text]
+        if text.isdecimal() and int(text) >= least:
+            return int(text)
+        wanted = " or ".join([f"a whole number from {least} up", *words])
+        raise argparse.ArgumentTypeError(f"give {wanted}, not {shown(text)}")
+
+    return parse
+
+
+def _flag(group: Any, names: str, metavar: str | None, help: str, **options: Any) -> None:
+    """Without a `metavar`, a switch."""
+    options |= {"metavar": metavar} if metavar else {"action": "store_true"}
+    group.add_argument(*names.split(), help=help.replace("%", "%%"), **options)
+
+
+def _flags(group: Any, names: str, metavar: str, help: str) -> None:
+    _flag(group, names, metavar, f"{help}; may be repeated", action="append", default=[])
+
+
+def _reading(parser: _Parser) -> None:
+    group = parser.add_argument_group("reading the file (worked out unless given)")
+    _flags(group, "--kind", "COL=KIND", "number, category, boolean, date, text, or low,mid,high")
+    _flag(group, "--format-in", "NAME", "csv, tsv, excel, parquet, json, jsonl or arff")
+    _flag(group, "--separator", "CHAR", "between the cells, such as ';' or tab")
+    _flag(group, "--decimal", "CHAR", "the decimal mark, '.' or ','")
+    _flag(group, "--encoding", "NAME", "such as utf-8 or cp1252")
+    group.add_argument(
+        "--header", action=argparse.BooleanOptionalAction, help="whether a row names the columns"
+    )
+    _flag(group, "--names", "A,B,...", "names for the columns")
+    _flag(group, "--dates", "ORDER", "dmy, mdy or ymd")
+    _flag(group, "--sheet", "SHEET", "of an Excel file: a name, or a place from 1")
+    _flags(group, "--missing", "TEXT", "the mark of a gap, in place of the usual ones")
+
+
+def _cases(parser: _Parser, *, needs_outcome: bool = True) -> None:
+    parser.add_argument("data", metavar="DATA", help="a file of cases, or - for standard input")
+    without = "" if needs_outcome else "; without one, the model only retrieves"
+    _flag(parser, "--outcome", "COL", f"the column to predict{without}", required=needs_outcome)
+    _flag(parser, "--id", "COL", "the column that names the cases (default: the row, from 0)")
+    _flags(parser, "--ignore", "COL", "a column to keep but not compare")
+
+
+def _modelling(parser: _Parser, *, reuse: str = "coat", several: bool = False) -> Any:
+    group = parser.add_argument_group("the model ('cbr plugins' lists the names)")
+    declare = _flags if several else _flag
+    declare(group, "--similarity", "NAME|FILE.toml", "how to compare cases (default: gower)")
+    _flag(group, "--reuse", "NAME", f"the energy: coat, kernel, vote or auto (default: {reuse})")
+    _flag(group, "--auto", None, "choose the similarity and the energy by inner validation")
+    _flag(group, "--max-cases", "50|10%", "keep only this many cases", type=_size)
+    _flag(group, "--method", "NAME", "how to select them (default: energy)", default="energy")
+    _seed(group)
+    return group
+
+
+def _seed(group: Any) -> None:
+    _flag(group, "--seed", "N", "of all that is random (default: 0)", type=_count(0), default=0)
+
+
+def _reusing(group: Any) -> None:
+    text = "how many cases an answer rests on: a number, all or auto (default: auto)"
+    _flag(group, "-k", "K", text, type=_count(1, all=None, auto="auto"), default="auto")
+    _flag(group, "--adapt", "NAME", "adapt numeric outcomes to the query, as by differences")
+
+
+def _model(parser: _Parser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a file that 'cbr fit' wrote")
+
+
+def _rows(parser: _Parser, what: str) -> None:
+    text = f"a file of {what}, - for standard input, or one as name=value ..."
+    parser.add_argument("rows", metavar=what.upper(), nargs="+", help=text)
+
+
+def _scope(parser: _Parser) -> None:
+    text = "only cases that pass: fuel=diesel, make=audi,vw, year=2010..2015 or 'year>=2010'"
+    _flags(parser, "--where", "FILTER", text)
+    _flags(parser, "--weight", "COL=W", "the weight of an attribute")
+
+
+def _output(parser: _Parser, *formats: str) -> None:
+    parser.add_argument("--format", choices=formats, help=f"default: {formats[0]}")
+    _flag(parser, "-o --output", "FILE", "write here, in the format that the extension names")
+
+
+def _fit(parser: _Parser) -> None:
+    _cases(parser, needs_outcome=False)
+    _flag(parser, "-o --output", "MODEL", "the model file to write")
+    _flag(parser, "--write-similarity", "FILE.toml", "write the inferred similarity, to edit")
+    group = _modelling(parser)
+    _reusing(group)
+    _flag(group, "--retain", "NAME", "which new cases to keep (default: always)", default="always")
+    _flag(group, "--abstain", "SHARE", "give no answer below this confidence", type=_share)
+    _reading(parser)
+
+
+def _predict(parser: _Parser) -> None:
+    _model(parser)
+    _rows(parser, "queries")
+    _flag(parser, "--explain", None, "add the energies, and the cases for and against")
+    _output(parser, "table", "csv", "json")
+    _flag(parser, "--id", "COL", "the column that names the queries (default: the model's, or id)")
+    _scope(parser)
+    _reading(parser)
+
+
+def _retrieve(parser: _Parser) -> None:
+    _model(parser)
+    parser.add_argument("query", metavar="name=value", nargs="+", help="any of the attributes")
+    _flag(parser, "-k", "K", "how many, or all (default: 5)", type=_count(1, all=None), default=5)
+    _scope(parser)
+    _flag(parser, "--min-similarity", "SHARE", "the least to show", type=_share, default=0.0)
+    _output(parser, "table", "csv", "json")
+
+
+def _retain(parser: _Parser) -> None:
+    _model(parser)
+    _rows(parser, "cases")
+    _reading(parser)
+
+
+def _curate(parser: _Parser) -> None:
+    _cases(parser)
+    _flag(parser, "-o --output", "KEPT.csv", "write the kept rows, as they were")
+    _flag(parser, "--report", "REPORT.html", "write a report that needs no other file")
+    _flag(parser, "--plan", "FILE", "write the plan, with a reason for each removal, to edit")
+    _flag(parser, "--apply", "FILE", "follow that plan instead of selecting")
+    group = _modelling(parser, reuse="auto")
+    text = "keep the smallest base that validates within this of the whole, as 1%"
+    _flag(group, "--tolerance", "SHARE", text, type=_share)
+    _flags(group, "--keep", "ID,...", "cases that must stay")
+    _flags(group, "--drop", "ID,...", "cases that must go")
+    _reading(parser)
+
+
+def _evaluate(parser: _Parser) -> None:
+    _cases(parser)
+    _flag(parser, "--folds", "N", "of cross-validation (default: 5)", type=_count(2), default=5)
+    _output(parser, "table", "csv", "json")
+    _reusing(_modelling(parser, several=True))
+    _reading(parser)
+
+
+def _info(parser: _Parser) -> None:
+    _model(parser)
+    _flag(parser, "--history", None, "list every change")
+
+
+def _export(parser: _Parser) -> None:
+    _model(parser)
+    _output(parser, "csv", "json", "table")
+
+
+_COMMANDS: dict[str, tuple[Callable[[_Parser], None], str, str]] = {
+    "demo": (_seed, "See it work, on a table of tumours.", ""),
+    "fit": (_fit, "Make a model from a file of cases.", "cars.csv --outcome price -o cars.cbr"),
+    "predict": (_predict, "Predict the outcome of each query.", "cars.cbr new.csv --format csv"),
+    "retrieve": (
+        _retrieve,
+        "Find the cases most like a query.",
+        "cars.cbr year=2012 make=golf --where fuel=diesel",
+    ),
+    "retain": (_retain, "Add cases to a model, all or none.", "cars.cbr sold.csv"),
+    "curate": (
+        _curate,
+        "Shrink a file of cases to those that matter.",
+        "cars.csv --outcome price --max-cases 10% -o kept.csv",
+    ),
+    "evaluate": (
+        _evaluate,
+        "Cross-validate, and compare similarities.",
+        "cars.csv --outcome price --similarity gower --similarity forest",
+    ),
+    "info": (_info, "Describe a model.", "cars.cbr --history"),
+    "export": (_export, "Write out every case, archived ones too.", "cars.cbr -o all.csv"),
+    "plugins": (lambda _: None, "List the measures, energies, policies and methods.", ""),
+}
+
+
+def _resources(parser: _Parser) -> None:
+    group = parser.add_argument_group("resources")
+    _flag(group, "--threads", "N", "the most to use (default: one for each core)", type=_count(1))
+    _flag(group, "--memory", "SIZE", "the most working memory, as 500MB (default: 1GB)")
+
+
+def _top() -> _Parser:
+    listed = "\n".join(f"  {name:10}{summary}" for name, (_, summary, _) in _COMMANDS.items())
+    parser = _Parser(
+        prog="cbr",
+        usage="cbr COMMAND [options]",
+        description="Case-based reasoning: retrieve similar cases, predict from them, and keep\n"
+        f"the few that matter.\n\ncommands:\n{listed}",
+        epilog="Start with 'cbr demo'. 'cbr COMMAND --help' gives a command's options.",
+    )
+    parser.add_argument("--version", action="version", version=f"cbr {cbr.__version__}")
+    _resources(parser)
+    return parser
+
+
+def parser_of(command: str) -> argparse.ArgumentParser:
+    declare, summary, example = _COMMANDS[command]
+    line = f"cbr {command} {example}".strip()
+    parser = _Parser(prog=f"cbr {command}", description=f"{summary}\n\nexample:\n  {line}")
+    declare(parser)
+    _resources(parser)
+    needed = [
+        " ".join([*action.option_strings, str(action.metavar)]) + " ..." * (action.nargs == "+")
+        for action in parser._actions
+        if action.required
+    ]
+    parser.usage = " ".join([parser.prog, *needed, "[options]"])
+    return parser
+
+
+def parse(words: list[str]) -> argparse.Namespace:
+    """Flags may come anywhere after the command, and those of resources before it too."""
+    top = _top()
+    top.add_argument("words", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+    args = top.parse_args(words or ["--help"])
+    if not args.words:
+        top.error("give a command")
+    args.command, *rest = args.words
+    if args.command not in _COMMANDS:
+        top.error(str(unknown("command", args.command, _COMMANDS)))
+    return parser_of(args.command).parse_intermixed_args(rest, args)

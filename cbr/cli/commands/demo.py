@@ -1,0 +1,50 @@
+"""`cbr demo`."""
+
+from argparse import Namespace
+
+import numpy as np
+from sklearn.datasets import load_breast_cancer
+
+from cbr import evaluation
+from cbr.cases import CaseBase
+from cbr.cli import describing
+from cbr.cli.screen import Screen, duration, percent
+from cbr.cycle import Engine
+from cbr.fitting import fit
+
+
+def _tumours() -> CaseBase:
+    data = load_breast_cancer()
+    table = dict(zip(data.feature_names, data.data.T, strict=True))
+    return CaseBase.from_table(table | {"diagnosis": data.target_names[data.target]}, "diagnosis")
+
+
+def run(args: Namespace) -> None:
+    screen, cases, seed = Screen(), _tumours(), args.seed
+    screen.say(
+        f"Wisconsin breast cancer: {len(cases)} tumours, each with {len(cases.schema.names)} "
+        "measurements and a diagnosis."
+    )
+    screen.say("Each fifth is held out in turn. The first run also compiles, so it takes longer.")
+    screen.say()
+    rows, engines = [], []
+    for name, size in (("all cases", None), ("after selection", 0.1)):
+
+        def make(train: CaseBase, size: float | None = size) -> Engine:
+            engines.append(fit(train, max_cases=size, random_state=seed))
+            return engines[-1]
+
+        found = evaluation.cross_validate(make, cases, random_state=seed)
+        per_query = duration(found.seconds_per_query)
+        rows.append([name, round(found.size), percent(found.score), per_query])
+    screen.table(["base", "cases", "held-out accuracy", "time per query"], rows)
+
+    _, unseen = evaluation.split(cases, random_state=seed)[-1]
+    query = unseen.take(np.arange(1)).rows()[0]
+    truth = query.pop("diagnosis")
+    screen.say()
+    screen.say(f"One tumour that the small base never saw. It was {truth}.")
+    screen.say()
+    describing.show_solution(screen, cases, "Prediction", engines[-1].solve(query))
+    screen.say()
+    screen.say("Now your own: cbr fit DATA.csv --outcome COLUMN --max-cases 10% -o model.cbr")

@@ -1,0 +1,62 @@
+"""`cbr evaluate`."""
+
+from argparse import Namespace
+from functools import partial
+
+from cbr.cases import CaseBase
+from cbr.cli import describing, inputs, outputs
+from cbr.cli.screen import Figure, Screen, duration
+from cbr.evaluation import Validation, cross_validate, rank_similarities
+from cbr.fitting import fit
+
+_MEASURED = ("metric", "score", "spread", "baseline", "size", "seconds_per_query")
+
+
+def _show(
+    screen: Screen, cases: CaseBase, found: dict[str, Validation], energies: dict[str, float]
+) -> None:
+    text, first = partial(describing.score_text, cases), next(iter(found.values()))
+    describing.show_columns(screen, cases)
+    screen.say()
+    screen.say(f"Each of {len(first.scores)} folds of {len(cases):,} cases is held out in turn.")
+    screen.say()
+    header = ["similarity", first.metric, "spread", "cases", "time per query"]
+    rows = [
+        [name, text(x.score), text(x.spread), round(x.size), duration(x.seconds_per_query)]
+        for name, x in found.items()
+    ]
+    if energies:
+        header.append("energy")
+        for row, name in zip(rows, found, strict=True):
+            row.append(Figure(f"{energies[name]:.4f}" if name in energies else ""))
+    screen.table(header, rows)
+    screen.say()
+    guess = "commonest class" if cases.schema.has_classes else "median"
+    screen.say(f"Always guessing the {guess} gives {text(first.baseline)}.")
+    if energies:
+        screen.say("The order is by total energy, normalised: 0 is perfect, and 0.5 is chance.")
+
+
+def run(args: Namespace) -> None:
+    names = args.similarity + ["auto"] * args.auto or ["gower"]
+    results = outputs.Results(args, inputs.files_among(args.data, *names))
+    similarities = {name: inputs.similarity(name) for name in names}
+    options = inputs.fit_options(args) | {"k": args.k, "adapt": inputs.plugin("adapt", args.adapt)}
+    cases, seed = inputs.case_file(args).cases, args.seed
+    fixed = {name: each for name, each in similarities.items() if name != "auto"}
+    energies = {}
+    if len(fixed) > 1:
+        energies = rank_similarities(cases, fixed, random_state=seed)["energy"].to_dict()
+    found = {}
+    for name in dict.fromkeys([*energies, *similarities]):
+        make = partial(fit, similarity=similarities[name], **options)
+        found[name] = cross_validate(make, cases, folds=args.folds, random_state=seed)
+    with results.opened():
+        if results.format == "table":
+            _show(results.screen, cases, found, energies)
+        else:
+            rows = (
+                [name, *(getattr(each, part) for part in _MEASURED), energies.get(name)]
+                for name, each in found.items()
+            )
+            results.write(["similarity", *_MEASURED, "energy"], rows)

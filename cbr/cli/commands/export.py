@@ -1,0 +1,13 @@
+"""`cbr export`."""
+
+from argparse import Namespace
+
+from cbr.cli import inputs, outputs
+from cbr.storage import export, load
+
+
+def run(args: Namespace) -> None:
+    results = outputs.Results(args, inputs.files_among(args.model), default="csv")
+    columns = export(load(args.model))
+    with results.opened():
+        results.write(list(columns), zip(*columns.values(), strict=True))

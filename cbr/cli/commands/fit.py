@@ -1,0 +1,43 @@
+"""`cbr fit`."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from cbr.cli import describing, inputs, outputs
+from cbr.cli.arguments import UsageError
+from cbr.cli.screen import Screen
+from cbr.fitting import fit
+from cbr.similarity import to_toml
+from cbr.storage import save
+
+
+def run(args: Namespace) -> None:
+    if args.output is None and args.write_similarity is None:
+        raise UsageError("Name the model file with -o MODEL. See 'cbr fit --help'.")
+    if args.write_similarity is not None and not inputs.is_toml(args.write_similarity):
+        raise UsageError("The file of --write-similarity must end in .toml.")
+    sources = inputs.files_among(args.data, args.similarity)
+    outputs.check([args.output, args.write_similarity], sources)
+    options = inputs.fit_options(args) | {
+        "similarity": inputs.similarity(inputs.similarity_name(args)),
+        "k": args.k,
+        "adapt": inputs.plugin("adapt", args.adapt),
+        "retain": inputs.plugin("retain", args.retain),
+        "abstain": args.abstain,
+    }
+    screen, cases = Screen(), inputs.case_file(args).cases
+    describing.show_columns(screen, cases)
+    engine = None if args.output is None else fit(cases, **options)
+    if engine is not None:
+        describing.show_trials(screen, engine)
+        screen.say()
+        screen.fields(describing.model_fields(engine))
+
+    def write_similarity(path: Path) -> None:
+        path.write_text(to_toml(cases), encoding="utf-8")
+
+    with outputs.together([(args.write_similarity, write_similarity)]):
+        if engine is not None:
+            save(engine, args.output)
+    screen.say()
+    screen.say(f"Wrote {' and '.join(filter(None, [args.output, args.write_similarity]))}.")

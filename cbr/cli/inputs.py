@@ -1,0 +1,116 @@
+"""From the words of a command line to cases, plugins and options."""
+
+import csv
+import json
+import os
+from argparse import Namespace
+from typing import Any
+
+from cbr import registry
+from cbr.cases import CaseBase, Id
+from cbr.cases.schema import KindSpec
+from cbr.cli.arguments import UsageError
+from cbr.errors import shown, warn
+from cbr.readers import CaseFile, ReadOptions, cautions
+
+
+def listed(text: str) -> list[str]:
+    """Items between commas. One that holds a comma is quoted, as in CSV."""
+    try:
+        return [item.strip() for item in next(csv.reader([text], skipinitialspace=True), [])]
+    except csv.Error:
+        raise UsageError(f"Cannot read {shown(text)} as a list with commas.") from None
+
+
+def pair(text: str, wanted: str) -> tuple[str, str]:
+    """Split at the last "=", since the name may be a column's."""
+    name, sign, value = text.rpartition("=")
+    if not sign or not name:
+        raise UsageError(f"Expected {wanted}, not {shown(text)}.")
+    return name, value
+
+
+def read_options(args: Namespace) -> ReadOptions:
+    return ReadOptions(
+        format=args.format_in,
+        separator=args.separator,
+        decimal=args.decimal,
+        encoding=args.encoding,
+        header=args.header,
+        names=None if args.names is None else listed(args.names),
+        dates=args.dates,
+        sheet=args.sheet,
+        missing=args.missing or None,
+    )
+
+
+def kinds(args: Namespace) -> dict[str, KindSpec]:
+    pairs = (pair(text, "--kind COL=KIND") for text in args.kind)
+    return {name: listed(kind) if "," in kind else kind.strip().lower() for name, kind in pairs}
+
+
+def case_file(args: Namespace) -> CaseFile:
+    """The file of cases, with a warning for each column that would mislead."""
+    options = read_options(args)
+    file = CaseFile(
+        args.data, args.outcome, id=args.id, kinds=kinds(args), ignore=args.ignore, **options
+    )
+    for caution in cautions(file.cases):
+        warn(caution)
+    return file
+
+
+def ids(texts: list[str], cases: CaseBase) -> list[Id]:
+    """Ids are numbers where the base has them as such. A whole text that is an id is not split."""
+    items = [item for text in texts for item in ([text] if text in cases else listed(text))]
+    whole = [item not in cases and item.removeprefix("-").isdecimal() for item in items]
+    return [int(item) if number else item for item, number in zip(items, whole, strict=True)]
+
+
+def _argument(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
+def plugin(kind: str, text: str | None) -> Any:
+    """A name stays a name, once it is known to exist. "name:a=1,b=2" is built with arguments."""
+    if text is None or (text == "auto" and kind in ("similarity", "energy")):
+        return text
+    if text in registry.names(kind):
+        return text
+    name, _, rest = text.partition(":")
+    pairs = (pair(item, f"{name}:argument=value") for item in listed(rest))
+    return registry.create(kind, name, **{key: _argument(value) for key, value in pairs})
+
+
+def is_toml(text: str | None) -> bool:
+    return text is not None and text.lower().endswith(".toml")
+
+
+def similarity(text: str) -> Any:
+    if not is_toml(text):
+        return plugin("similarity", text)
+    from cbr.similarity import read_toml
+
+    return read_toml(text)
+
+
+def similarity_name(args: Namespace) -> str:
+    return args.similarity or ("auto" if args.auto else "gower")
+
+
+def fit_options(args: Namespace, *, reuse: str = "coat") -> dict[str, Any]:
+    """What `fit`, `curate` and `evaluate` all pass to `cbr.fit`."""
+    return {
+        "reuse": plugin("energy", args.reuse or ("auto" if args.auto else reuse)),
+        "max_cases": args.max_cases,
+        "method": plugin("selection", args.method),
+        "random_state": args.seed,
+    }
+
+
+def files_among(*texts: str | None) -> list[str]:
+    """Those that name a file which the command reads, or standard input."""
+    return [text for text in texts if text and (text == "-" or os.path.exists(text))]

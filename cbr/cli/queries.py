@@ -1,0 +1,181 @@
+"""Queries, new cases, filters and weights, read with the kinds of a model."""
+
+import math
+import os
+import re
+from argparse import Namespace
+from collections.abc import Iterator
+from typing import Any
+
+import attrs
+
+from cbr.cases import Attribute, CaseBase, Schema
+from cbr.cases.frames import Frame, to_frame
+from cbr.cases.values import plain, to_float
+from cbr.cli import inputs
+from cbr.cli.arguments import UsageError
+from cbr.cycle import Between
+from cbr.errors import InputError, shown, unknown, warn
+from cbr.readers import iter_queries, parse_value
+from cbr.readers.reading import find_name
+
+_FILTER = re.compile(r"(.+?)\s*(>=|<=|!=|==|=|<|>)\s*(.*)", re.DOTALL)
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
+
+
+def _column(cases: CaseBase, name: str) -> str:
+    found = find_name(name, cases.schema.order)
+    if found is None:
+        raise unknown("column", name, cases.schema.order)
+    return found
+
+
+def _labels(cases: CaseBase, name: str) -> list[Any] | None:
+    """The values that cases have in a column of categories."""
+    for table in (cases.situations, cases.extras):
+        for j, attribute in enumerate(table.attributes):
+            if attribute.name == name and attribute.kind == "category":
+                return list(table.vocabularies[j].values)
+    return None
+
+
+def _flag_novel(cases: CaseBase, name: str, value: Any) -> None:
+    labels = _labels(cases, name)
+    if labels and value is not None and value not in labels:
+        warn(str(unknown(name, value, labels)))
+
+
+def mapping(cases: CaseBase, words: list[str], *, novel: bool = False) -> dict[str, Any]:
+    """From name=value words. Unless `novel` is expected, a category that no case has warns."""
+    row: dict[str, Any] = {}
+    for word in words:
+        if "=" not in word:
+            raise UsageError(f"Expected name=value, not {shown(word)}.")
+        splits = [(word[: at.start()], word[at.end() :]) for at in re.finditer("=", word)]
+        known = (each for each in splits if find_name(each[0], cases.schema.known))
+        name, value = parse_value(cases, *next(known, splits[0]))
+        if name in row:
+            raise UsageError(f"{shown(name)} is given twice.")
+        row[name] = value
+        if not novel:
+            _flag_novel(cases, name, value)
+    return row
+
+
+def _beside(column: Attribute, value: Any, toward: float) -> Any:
+    """The next value, for a bound that does not count itself."""
+    if column.kind != "number":
+        raise UsageError(f"Filter {column.name!r} with >= or <=, since it is not a number.")
+    return math.nextafter(value, toward)
+
+
+def _range(cases: CaseBase, column: Attribute, sign: str, text: str) -> Between:
+    ends = text.split("..", 1) if "=" in sign[0] else [text, ""] if ">" in sign else ["", text]
+    low, high = (parse_value(cases, column.name, end)[1] if end.strip() else None for end in ends)
+    if low is None and high is None:
+        raise UsageError(f"The filter on {column.name!r} has no bound.")
+    low = _beside(column, low, math.inf) if sign == ">" else low
+    return Between(low, _beside(column, high, -math.inf) if sign == "<" else high)
+
+
+def _choices(cases: CaseBase, column: Attribute, text: str) -> list[Any]:
+    name = column.name
+    if column.kind == "number" and _THOUSANDS.fullmatch(text):
+        raise UsageError(
+            f"Is {text} one number or several? Leave the commas out, or repeat --where for each."
+        )
+    whole = not text or column.kind in ("text", "object") or text in (_labels(cases, name) or ())
+    found = [
+        parse_value(cases, name, item)[1] for item in ([text] if whole else inputs.listed(text))
+    ]
+    for value in found:
+        _flag_novel(cases, name, value)
+    return found
+
+
+def _both(column: Attribute, first: Any, second: Any) -> Any:
+    """Values add up, and ranges narrow."""
+    if isinstance(first, list) and isinstance(second, list):
+        return first + second
+    if isinstance(first, list) or isinstance(second, list):
+        raise UsageError(f"Filter {column.name!r} by values or by a range, not by both.")
+
+    def tighter(pick: Any, *ends: Any) -> Any:
+        given = [end for end in ends if end is not None]
+        return pick(given, key=lambda end: to_float(column, end), default=None)
+
+    return Between(tighter(max, first.low, second.low), tighter(min, first.high, second.high))
+
+
+def filters(cases: CaseBase, texts: list[str]) -> dict[str, Any] | None:
+    """`--where`, as the engine takes it.
+
+    >>> cases = CaseBase.from_table({"year": [2001, 2020], "make": ["audi", "vw"]})
+    >>> filters(cases, ["make=audi,vw", "year>=2010", "year=..2015"])
+    {'make': ['audi', 'vw'], 'year': Between(low=2010.0, high=2015.0)}
+    """
+    where: dict[str, Any] = {}
+    for text in texts:
+        found = _FILTER.fullmatch(text)
+        if not found or found[2] == "!=":
+            raise UsageError(
+                f"Cannot read the filter {shown(text)}. Write it as fuel=diesel, make=audi,vw, "
+                "year=2010..2015 or, in quotes, 'year>=2010'."
+            )
+        name, sign, value = _column(cases, found[1]), found[2], found[3]
+        column = cases.schema.columns[name]
+        ranged = sign[0] != "=" or (".." in value and not column.coded)
+        if ranged and column.coded:
+            raise InputError(f"{name!r} is a {column.kind}, and has no order to filter by.")
+        wanted = _range(cases, column, sign, value) if ranged else _choices(cases, column, value)
+        where[name] = _both(column, where[name], wanted) if name in where else wanted
+    return where or None
+
+
+def weights(cases: CaseBase, texts: list[str]) -> dict[str, float] | None:
+    found = {}
+    for text in texts:
+        name, weight = inputs.pair(text, "--weight COL=W")
+        try:
+            number = float(weight)
+        except ValueError:
+            raise UsageError(f"A weight must be a number, not {shown(weight)}.") from None
+        found[find_name(name, cases.schema.names) or name] = number
+    return found or None
+
+
+def file_of(args: Namespace) -> str | None:
+    """The file that `args.rows` names, or None if they are name=value words."""
+    first, *others = args.rows
+    return first if not others and ("=" not in first or os.path.exists(first)) else None
+
+
+def _check_kinds(args: Namespace, cases: CaseBase) -> None:
+    for name, spec in inputs.kinds(args).items():
+        column = cases.schema.columns[_column(cases, name)]
+        given = Attribute.declared(column.name, spec)
+        if given.kind != column.kind or given.levels not in ((), tuple(map(str, column.levels))):
+            raise InputError(
+                f"The model reads {column.name!r} as {shown(cases.kinds[column.name])}. To change "
+                "that, fit it again with --kind."
+            )
+
+
+def frames(args: Namespace, cases: CaseBase, schema: Schema, **options: Any) -> Iterator[Frame]:
+    """The rows of `args.rows`, a block at a time, read as if `cases` had that schema."""
+    _check_kinds(args, cases)
+    cases = CaseBase(schema, cases.id_list, cases.situations, cases.extras)
+    path = file_of(args)
+    if path is None:
+        return iter([to_frame([mapping(cases, args.rows, novel=args.command == "retain")])])
+    return iter_queries(path, cases, **options, **inputs.read_options(args))
+
+
+def strict(schema: Schema) -> Schema:
+    """Every column as an attribute. In a query, a bad value in any other is taken for a gap."""
+    return attrs.evolve(schema, attributes=tuple(schema.columns.values()), outcome=None, ignored=())
+
+
+def rows_of(frame: Frame) -> Iterator[dict[str, Any]]:
+    for row in zip(*frame.columns.values(), strict=True):
+        yield dict(zip(frame.columns, map(plain, row), strict=True))
