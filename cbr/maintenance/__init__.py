@@ -2,7 +2,8 @@
 
 from cbr.maintenance.auditing import Audit, audit
 from cbr.maintenance.competence import influence
+from cbr.maintenance.graph import competence_graph
 from cbr.maintenance.plan import Plan
 from cbr.maintenance.selecting import select
 
-__all__ = ["Audit", "Plan", "audit", "influence", "select"]
+__all__ = ["Audit", "Plan", "audit", "competence_graph", "influence", "select"]

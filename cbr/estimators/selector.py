@@ -1,0 +1,104 @@
+"""Case selection as a resampler, in the manner of imbalanced-learn."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import _safe_indexing, check_random_state
+from sklearn.utils.multiclass import type_of_target
+
+from cbr.cases import CaseBase
+from cbr.cases.inference import infer_outcome
+from cbr.errors import check_choice
+from cbr.estimators.inputs import checked_cases
+from cbr.fitting import fit
+from cbr.maintenance import select
+
+_OUTCOMES = ("auto", "category", "number")
+
+
+def _rows(table: Any, positions: np.ndarray) -> Any:
+    return _safe_indexing(table if hasattr(table, "__getitem__") else np.asarray(table), positions)
+
+
+class CaseSelector(BaseEstimator):
+    """Keeps the rows that matter. `fit_resample` returns them in the types they came in.
+
+    `similarity` and `reuse` are as for `cbr.fit`, `kinds` as for `CaseBase.from_table`, and the
+    rest as for `cbr.maintenance.select`. With `outcome="auto"`, y is read as `from_table` would
+    read it; "category" or "number" settles it.
+
+    After fitting, `sample_indices_` holds the positions of the kept rows, in order. `plan_` is the
+    plan, whose ids are row positions.
+
+    >>> CaseSelector(2).fit_resample([[0], [1], [8], [9]], ["a", "a", "b", "b"])[1]
+    ['a', 'b']
+    """
+
+    def __init__(
+        self,
+        max_cases: float | None = None,
+        *,
+        method: Any = "energy",
+        similarity: Any = "gower",
+        reuse: Any = "coat",
+        tolerance: float | None = None,
+        class_weights: Mapping[Any, float] | str | None = None,
+        floor: int = 1,
+        outcome: str = "auto",
+        kinds: dict[str, Any] | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.max_cases = max_cases
+        self.method = method
+        self.similarity = similarity
+        self.reuse = reuse
+        self.tolerance = tolerance
+        self.class_weights = class_weights
+        self.floor = floor
+        self.outcome = outcome
+        self.kinds = kinds
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.target_tags.required = True
+        return tags
+
+    def _cases(self, X: Any, y: Any) -> CaseBase:
+        check_choice("outcome", self.outcome, _OUTCOMES)
+        kind = self.outcome
+        if kind == "auto":
+            column = np.ravel([] if y is None else y)
+            numeric = column.dtype.kind in "iuf" and getattr(y, "dtype", None) != "category"
+            numeric = numeric and np.isfinite(column).all()
+            number = numeric and (
+                type_of_target(column) == "continuous"
+                or infer_outcome("y", column, None).kind == "number"
+            )
+            kind = "number" if number else "category"
+        return checked_cases(self, X, y, kind, self.kinds)
+
+    def fit(self, X: Any, y: Any) -> Self:
+        seed = self.random_state
+        if not isinstance(seed, int | np.integer):
+            seed = check_random_state(seed).randint(2**31)
+        cases = self._cases(X, y)
+        engine = fit(cases, self.similarity, reuse=self.reuse, k=25, random_state=int(seed))
+        self.plan_ = select(
+            engine,
+            self.max_cases,
+            method=self.method,
+            tolerance=self.tolerance,
+            class_weights=self.class_weights,
+            floor=self.floor,
+            random_state=int(seed),
+        )
+        self.sample_indices_ = np.array(self.plan_.kept, np.intp)
+        return self
+
+    def fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
+        """The kept rows of X and of y. A DataFrame or a Series keeps its index."""
+        kept = self.fit(X, y).sample_indices_
+        return _rows(X, kept), _rows(y, kept)

@@ -1,0 +1,91 @@
+"""Slow, obvious twins of the reference methods. s[t][c] is the similarity of case c to query t."""
+
+from fractions import Fraction
+
+
+def nearest(s, t, among):
+    return sorted((c for c in among if c != t), key=lambda c: (-s[t][c], c))
+
+
+def vote(y, voters):
+    counts = [sum(y[other] == y[voter] for other in voters) for voter in voters]
+    return y[voters[counts.index(max(counts))]] if voters else None
+
+
+def enn(s, y):
+    everyone = range(len(y))
+    return [t for t in everyone if vote(y, nearest(s, t, everyone)[:3]) == y[t]]
+
+
+def cnn(s, y, order):
+    kept = [next(t for t in order if y[t] == label) for label in set(y)]
+    while True:
+        before = len(kept)
+        for t in order:
+            if t not in kept and y[nearest(s, t, kept)[0]] != y[t]:
+                kept.append(t)
+        if len(kept) == before:
+            return sorted(kept)
+
+
+def enemy(s, y, t, among):
+    return max((s[t][c] for c in among if y[c] != y[t]), default=float("-inf"))
+
+
+def local_set(s, y, t, among):
+    return {c for c in among if c != t and s[t][c] > enemy(s, y, t, among)}
+
+
+def relative_cover(s, y):
+    everyone = range(len(y))
+    reach = [local_set(s, y, t, everyone) | {t} for t in everyone]
+    cover = [sum(Fraction(1, len(each)) for each in reach if c in each) for c in everyone]
+    return cnn(s, y, sorted(everyone, key=lambda c: -cover[c]))
+
+
+def icf(s, y):
+    kept = enn(s, y)
+    while True:
+        reach = {t: local_set(s, y, t, kept) for t in kept}
+        staying = [c for c in kept if len(reach[c]) <= sum(c in each for each in reach.values())]
+        if staying == kept:
+            return kept
+        kept = staying
+
+
+def drop3(s, y):
+    kept = enn(s, y)
+
+    def solved(base):
+        return sum(vote(y, nearest(s, t, base)[:3]) == y[t] for t in range(len(y)))
+
+    for case in sorted(kept, key=lambda t: enemy(s, y, t, kept)):
+        without = [c for c in kept if c != case]
+        if solved(without) >= solved(kept):
+            kept = without
+    return kept
+
+
+def medoids(s, members, count):
+    chosen = []
+    for _ in range(count):
+        free = [c for c in members if c not in chosen]
+        chosen.append(
+            max(free, key=lambda c: sum(max(s[t][m] for m in [*chosen, c]) for t in members))
+        )
+    while True:
+        home = {t: t if t in chosen else max(chosen, key=lambda m: s[t][m]) for t in members}
+        moved = []
+        for medoid in chosen:
+            cluster = [t for t in members if home[t] == medoid]
+            moved.append(max([medoid, *cluster], key=lambda c: sum(s[t][c] for t in cluster)))
+        if moved == chosen:
+            return sorted(chosen)
+        chosen = moved
+
+
+def solving_edges(s, y, k):
+    edges = set()
+    for t in range(len(y)):
+        edges |= {(c, t) for c in local_set(s, y, t, nearest(s, t, range(len(y)))[:k])}
+    return edges
