@@ -61,6 +61,7 @@ BUILT_IN: dict[str, dict[str, str]] = {
         "always": "cbr.cycle.retain:Always",
         "when-wrong": "cbr.cycle.retain:WhenWrong",
         "small-margin": "cbr.cycle.retain:SmallMargin",
+        "budget": "cbr.maintenance.budget:Budget",
     },
     "selection": {
         "energy": "cbr.maintenance.by_energy:ByEnergy",
