@@ -16,6 +16,7 @@ if TYPE_CHECKING:
         maintenance,
         plot,
         similarity,
+        storage,
         testing,
     )
     from cbr.cases import CaseBase
@@ -64,6 +65,7 @@ __all__ = [
     "register",
     "save",
     "similarity",
+    "storage",
     "testing",
 ]
 

@@ -53,6 +53,20 @@ def first_free_id(ids: Any, start: int = 0) -> int:
     return max(start, max((id for id in ids if type(id) is int), default=-1) + 1)
 
 
+def check_class(outcome: Any) -> None:
+    """Classes are the keys of a solution, so one that cannot be would fail every later query."""
+    try:
+        hash(outcome)
+    except TypeError:
+        raise InputError(f"An outcome must be a class or a number, not {shown(outcome)}.") from None
+
+
+def check_classes(cases: CaseBase) -> None:
+    if cases.schema.has_classes:
+        for code in set(cases.outcomes.tolist()):
+            check_class(cases.label(code))
+
+
 @attrs.frozen(kw_only=True)
 class State:
     """`everything` holds the archived cases too, in the order they came, and `index` the active.
@@ -71,6 +85,7 @@ class State:
 
     @classmethod
     def first(cls, cases: CaseBase, model: Model) -> "State":
+        check_classes(cases)
         model, index = model.fitted_to(cases, anew=False)
         return cls(everything=cases, index=index, model=model, next_id=first_free_id(cases))
 
@@ -124,6 +139,7 @@ class State:
 
 def _retain(state: State, change: Change) -> dict[str, Any]:
     assert change.cases is not None
+    check_classes(change.cases)
     for id in change.ids:
         if state.is_taken(id):
             raise InputError(f"The id {shown(id)} has been used. Ids are never reused.")
@@ -138,6 +154,7 @@ def _retain(state: State, change: Change) -> dict[str, Any]:
 
 def _revise(state: State, change: Change) -> dict[str, Any]:
     (id,) = change.ids
+    check_class(change.outcome)
     index, name = state.index, state.everything.outcome_column.name
     everything = state.everything.with_outcome(id, change.outcome)
     if id in index.cases:

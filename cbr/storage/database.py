@@ -16,7 +16,7 @@ from typing import NamedTuple, TypeVar
 
 from cbr.errors import StorageError
 from cbr.storage.connections import Handle
-from cbr.storage.failures import Busy, damaged, explaining, foreign
+from cbr.storage.failures import LockedError, damaged, explaining, foreign
 from cbr.storage.records import START, Link, Record, Row, to_rows
 
 T = TypeVar("T")
@@ -52,7 +52,7 @@ def patiently(attempt: Callable[[], T], seconds: float | None = None) -> T:
     while True:
         try:
             return attempt()
-        except Busy:
+        except LockedError:
             waited = time.monotonic() - start
             if waited >= (PATIENCE if seconds is None else seconds):
                 raise
@@ -68,7 +68,7 @@ class News(NamedTuple):
 
 
 class Database(Handle):
-    """`name` is what messages call the file. A method that finds it locked raises `Busy`."""
+    """`name` is what messages call the file. A method that finds it locked raises `LockedError`."""
 
     def __init__(self, path: Path, name: str) -> None:
         super().__init__()

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from cbr.errors import CBRError, PluginError, StorageError
 
 
-class Busy(StorageError):
+class LockedError(StorageError):
     """Another connection holds a lock that is in the way."""
 
 
-class Foreign(StorageError):
+class ForeignFileError(StorageError):
     """The file is not a model file."""
 
 
@@ -20,7 +20,7 @@ def damaged(name: str, cause: object) -> StorageError:
 
 
 def foreign(name: str, what: str) -> StorageError:
-    return Foreign(f"{name} is not a cbr model file: it is {what}.")
+    return ForeignFileError(f"{name} is not a cbr model file: it is {what}.")
 
 
 _CAUSES = {
@@ -38,7 +38,7 @@ def explained(error: Exception, name: str, verb: str) -> StorageError:
         return StorageError(f"Cannot {verb} {name}: {error.strerror or error}.")
     code = getattr(error, "sqlite_errorcode", 0)
     if code & 0xFF == sqlite3.SQLITE_BUSY:
-        return Busy(f"Cannot {verb} {name}: another connection keeps it locked.")
+        return LockedError(f"Cannot {verb} {name}: another connection keeps it locked.")
     if code == sqlite3.SQLITE_READONLY_ROLLBACK:
         return StorageError(
             f"Cannot {verb} {name}: a change to it was cut short. Open it once with permission "

@@ -15,7 +15,7 @@ from cbr.cycle.state import Change, State
 from cbr.errors import InputError, StorageError, shown
 from cbr.storage import snapshot
 from cbr.storage.database import Database, patiently
-from cbr.storage.failures import Foreign, encoding, explaining
+from cbr.storage.failures import ForeignFileError, encoding, explaining
 from cbr.storage.live import FileJournal
 from cbr.storage.records import START, Record
 
@@ -99,7 +99,7 @@ def _overwrite(target: Path, name: str, records: list[Record]) -> None:
     with closing(Database(target, name)) as database:
         try:
             patiently(lambda: database.reserve(check_pages=True))
-        except Foreign as error:
+        except ForeignFileError as error:
             raise StorageError(f"{error} It is not overwritten: choose another name.") from None
         database.commit(records, START)
 

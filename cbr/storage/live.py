@@ -10,7 +10,7 @@ from cbr.errors import warn
 from cbr.storage import changes as log
 from cbr.storage import snapshot
 from cbr.storage.database import Database, News, patiently
-from cbr.storage.failures import Busy, decoding, encoding
+from cbr.storage.failures import LockedError, decoding, encoding
 from cbr.storage.records import START, Link, from_rows
 
 # Seconds that a query waits for another's commit, before it makes do with what it has read.
@@ -71,7 +71,7 @@ class FileJournal:
             return self.version.state
         try:
             return self._refreshed()
-        except Busy:
+        except LockedError:
             if database.glance() == self.version.link:
                 return self.version.state
             raise
@@ -79,7 +79,7 @@ class FileJournal:
     def current(self) -> State:
         try:
             return patiently(self._latest, 0 if self._stalled else QUERY_PATIENCE)
-        except Busy as error:
+        except LockedError as error:
             if not self._stalled:
                 self._stalled = True
                 warn(f"{error} Until it is free, answers come from the cases as last read.")

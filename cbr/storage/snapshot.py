@@ -10,7 +10,7 @@ from cbr import codec, registry
 from cbr.cases import Attribute, CaseBase, Schema, Table
 from cbr.cases.shared import SharedList, Vocabulary
 from cbr.cycle.model import Model
-from cbr.cycle.state import ACTIVE, PRUNED, Event, State, first_free_id
+from cbr.cycle.state import ACTIVE, PRUNED, Event, State, check_classes, first_free_id
 from cbr.storage.checks import check_cases, check_schema, checked_ids, checked_time, expect
 from cbr.storage.records import Record
 
@@ -87,6 +87,7 @@ def from_records(records: Sequence[Record]) -> tuple[State, Sequence[Record]]:
         tables.append(_table(columns, len(ids), rest[: len(columns)], vocabularies))
         rest = rest[len(columns) :]
     everything = check_cases(CaseBase(schema, SharedList(ids), *tables))
+    check_classes(everything)
 
     status = np.frombuffer(found["status"].data, np.uint8)
     expect(len(status) == len(ids) and (status <= PRUNED).all(), "a case has no status")

@@ -88,6 +88,7 @@ def column(*values):
         (2, b'{"ids": [0, 1, 2, 3, 4, 5.5], "next": 6}', "wrong type"),
         (3, b"\0\0\0\0\0\7", "status"),
         (6, b'{"wood": ["oak", "oak", "elm"], "y": ["a", "b"]}', "repeated"),
+        (6, b'{"wood": ["oak", "fir", "elm"], "y": ["a", ["b"]]}', "must be a class"),
         (7, column(np.inf), "'x' is out of range"),
         (7, column(), "cut short"),
         (8, column(3), "'wood' is out of range"),

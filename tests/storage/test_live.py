@@ -86,6 +86,14 @@ def test_a_value_that_cannot_be_stored_changes_nothing(live, path):
     assert len(live.cases) == len(cbr.load(path).cases) == 6
 
 
+@pytest.mark.parametrize("outcome", [["a"], {"a": 1}, ("a", [])])
+def test_an_outcome_that_is_no_class_is_refused(live, outcome):
+    for change in (lambda: live.retain({"x": 1}, outcome), lambda: live.revise(0, outcome)):
+        with pytest.raises(InputError, match="must be a class"):
+            change()
+    assert list(live.solve({"x": 1}).probabilities) == ["a", "b"]
+
+
 def test_an_interrupt_just_after_the_commit_loses_nothing(live, monkeypatch):
     def interrupt(_):
         raise KeyboardInterrupt
