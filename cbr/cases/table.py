@@ -13,6 +13,8 @@ from cbr.cases.shared import Vocabulary, claim, detached
 from cbr.errors import InputError
 
 Column = np.ndarray | Sequence[Any]
+# Values of these types tend to recur in a column, so each is coded once.
+_REPEATING = frozenset({str, int, bool})
 
 
 class Table:
@@ -143,10 +145,10 @@ class Table:
                 if not (np.abs(numbers) > limits.MAGNITUDE).any():
                     return numbers
             column = list(column) if column.dtype.kind in "mM" else column.tolist()
-        seen: dict[str, float] = {}
+        seen: dict[Any, float] = {}
         codes = []
         for row, value in enumerate(column):
-            if type(value) is not str:
+            if type(value) not in _REPEATING:
                 codes.append(self._code(j, value, novel, row))
                 continue
             if value not in seen:
