@@ -211,7 +211,7 @@ _COMMANDS: dict[str, tuple[Callable[[_Parser], None], str, str]] = {
     "retrieve": (
         _retrieve,
         "Find the cases most like a query.",
-        "cars.cbr year=2012 make=golf --where fuel=diesel",
+        "cars.cbr year=2012 make=octavia --where fuel=diesel",
     ),
     "retain": (_retain, "Add cases to a model, all or none.", "cars.cbr sold.csv"),
     "curate": (

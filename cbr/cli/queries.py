@@ -112,7 +112,7 @@ def filters(cases: CaseBase, texts: list[str]) -> dict[str, Any] | None:
 
     >>> cases = CaseBase.from_table({"year": [2001, 2020], "make": ["audi", "vw"]})
     >>> filters(cases, ["make=audi,vw", "year>=2010", "year=..2015"])
-    {'make': ['audi', 'vw'], 'year': Between(low=2010.0, high=2015.0)}
+    {'make': ['audi', 'vw'], 'year': Between(low=2010, high=2015)}
     """
     where: dict[str, Any] = {}
     for text in texts:

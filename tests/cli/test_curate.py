@@ -1,0 +1,51 @@
+import re
+
+import cbr
+
+CURATE = "curate wood.csv --outcome grade --id tag"
+
+
+def tags(path):
+    return set(cbr.read_cases(path, id="tag").ids)
+
+
+def test_kept_rows_are_as_they_were(run, folder):
+    shown = run(f"{CURATE} --max-cases 20% --keep p5,p6 --drop p7 --ignore cut -o kept.csv").out
+    header, *kept = (folder / "kept.csv").read_text().splitlines()
+    first, *rows = (folder / "wood.csv").read_text().splitlines()
+    assert header == first and kept == [row for row in rows if row in kept]
+    assert 2 < len(kept) <= 12 and f"{len(kept)} of 60" in shown
+    assert tags("kept.csv") & {"p5", "p6", "p7"} == {"p5", "p6"}
+
+
+def test_rows_are_ids_without_an_id_column(run):
+    run("curate wood.csv --outcome grade --ignore tag --tolerance 10% --keep 0,59 -o kept.json")
+    assert {"p0", "p59"} <= tags("kept.json") and len(tags("kept.json")) < 60
+
+
+def test_an_edited_plan_is_followed_until_the_base_changes(run, refused, folder):
+    run(f"{CURATE} --max-cases 8 --drop p7 --plan plan.txt -o first.csv")
+    plan = folder / "plan.txt"
+    edited, count = re.subn(r'(?m)^remove(?=\s+"?p7\b)', "keep", plan.read_text())
+    assert count == 1
+    plan.write_text(edited)
+    run(f"{CURATE} --apply plan.txt -o second.csv")
+    assert tags("second.csv") == tags("first.csv") | {"p7"}
+    refused(f"{CURATE} --apply plan.txt --keep p1 -o x.csv", "Edit the plan", status=2)
+    with (folder / "wood.csv").open("a") as data:
+        data.write("new,3,oak,2024-01-01,good\n")
+    refused(f"{CURATE} --apply plan.txt -o x.csv", "has changed")
+
+
+def test_report(run, folder):
+    run(f"{CURATE} --max-cases 6 --reuse kernel --report report.html")
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    assert "<html" in page and "p59" in page
+
+
+def test_one_failed_output_takes_the_others_with_it(refused, monkeypatch):
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("cbr.readers.CaseFile.copy_rows", full)
+    refused(f"{CURATE} --plan plan.txt -o kept.csv", "kept.csv: No space left")
