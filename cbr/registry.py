@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 from cbr.errors import CBRError, InputError, PluginError, check_choice, shown, unknown, warn
+from cbr.signatures import binds, flat, is_factory
 
 T = TypeVar("T", bound=Callable[..., Any])
 
@@ -106,36 +107,18 @@ def register(kind: str, name: str) -> Callable[[T], T]:
             raise InputError(f"A plugin must be a class or a function, not {shown(target)}.")
         if _clashes(kind, name, getattr(target, "__module__", "a program")):
             return target
-        if inspect.isfunction(target) and _is_factory(target):
+        if inspect.isfunction(target) and is_factory(target):
             factory = target
 
             @functools.wraps(factory)
             def target(*args: Any, **options: Any) -> Any:
                 named = inspect.signature(factory).bind(*args, **options)
-                return _remember(factory(*args, **options), kind, name, _flat(named))
+                return _remember(factory(*args, **options), kind, name, flat(named))
 
         _registered[kind][name] = target
         return target
 
     return decorate
-
-
-def _flat(bound: inspect.BoundArguments) -> dict[str, Any]:
-    arguments: dict[str, Any] = {}
-    for name, value in bound.arguments.items():
-        gathers = bound.signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD
-        arguments.update(value if gathers else {name: value})
-    return arguments
-
-
-def _is_factory(target: Any) -> bool:
-    """Every contract takes two values or more, so a function that requires two is the plugin."""
-    if inspect.isclass(target):
-        return True
-    if not inspect.isfunction(target):
-        return False
-    parameters = inspect.signature(target).parameters.values()
-    return sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters) < 2
 
 
 def _is_ours(plugin: Any) -> bool:
@@ -257,14 +240,6 @@ def parameters(kind: str, name: str) -> list[str] | None:
     return [each.name for each in found if each.kind is not each.VAR_POSITIONAL]
 
 
-def _binds(function: Callable[..., Any], arguments: Mapping[str, Any]) -> bool:
-    try:
-        inspect.signature(function).bind(**arguments)
-    except TypeError:
-        return False
-    return True
-
-
 def create(kind: str, name: str, /, **arguments: Any) -> Any:
     """The plugin of that kind and name, built with the arguments.
 
@@ -277,7 +252,7 @@ def create(kind: str, name: str, /, **arguments: Any) -> Any:
         if known is not None and argument not in known:
             raise unknown(f"argument of {name!r},", argument, known)
     with blaming(name, f"{kind} plugin"):
-        if _is_factory(target) or (arguments and _binds(target, arguments)):
+        if is_factory(target) or (arguments and binds(target, arguments)):
             plugin = target(**arguments)
         elif arguments:
             plugin = _Function(target, arguments)

@@ -35,7 +35,7 @@ size = { measure = "ordinal", levels = ["s", "m"], prefer = "less" }
 use = { measure = "table", scores = { s = { m = 0.5 } }, symmetric = false, default = 0.1 }
 y = { measure = "polynomial", span = 4, degree = 3 }
 """,
-    "tree.yaml": "name: tree\nchildren:\n  - name: conifer\n    children: &a [fir, pine]\n  - oak\n",
+    "tree.yaml": "name: tree\nchildren:\n- name: conifer\n  children: &a [fir, pine]\n- oak\n",
     "tree.json": '{"tree": {"conifer": ["fir", "pine"], "oak": null}}',
 }
 CASES = {

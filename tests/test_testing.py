@@ -18,7 +18,7 @@ ARGUMENTS = {
     "taxonomy": {"tree": {"tree": WORDS}},
     "composite": {"measures": {"x": "linear", "z": "sigmoid", "wood": "string"}},
     "staged": {"measure": "euclidean"},
-    "budget": {"max_cases": 18},
+    "budget": {"size": 18},
 }
 KINDS = ["local", "similarity", "energy", "retain", "selection"]
 

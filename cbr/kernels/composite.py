@@ -127,6 +127,7 @@ def composite_keys(
     weight = np.empty((levels, min(TILE, width)))
     compared = np.empty(levels)
     detailed = len(parts) > 0
+    plain_mean = steps[0, OWN] == MEAN and not uneven
     for g in range(groups):
         for offset in range(0, width, TILE):
             count = U(min(TILE, width - offset))
@@ -163,6 +164,8 @@ def composite_keys(
 
                     if form == CLOSE:
                         whole = compared[inner]
+                        if level == 0 and plain_mean:
+                            break
                         for i in range(count):
                             # 0 / 0 marks a case with nothing to compare.
                             divisor = weight[inner, i] if uneven else whole
@@ -223,6 +226,11 @@ def composite_keys(
                         for i in range(count):
                             weight[level, i] += 0.0 if np.isnan(score[0, i]) else share
                 at, row, group, scored = U(offset), U(q), U(g), compared[1] > 0.0
+                if plain_mean and scored:
+                    whole = compared[1]
+                    for i in range(count):
+                        out[group, row, at + i] = round_key(total[1, i] / whole)
+                    continue
                 for i in range(count):
                     key = score[0, i]
                     out[group, row, at + i] = round_key(key) if scored & (key >= 0.0) else FARTHEST

@@ -107,7 +107,8 @@ def _composite(table: dict[str, Any], key: Key, folder: Path, others: list[str])
         if "weight" in entry:
             with _at(*inner, "weight"):
                 weight = entry.pop("weight")
-                weight = str(weight).lower() if isinstance(weight, bool) else weight
+                if isinstance(weight, bool) or (isinstance(weight, int) and abs(weight) >= 2**63):
+                    raise InputError(f"{shown(weight)} is not a number that TOML can hold.")
                 weights[name] = check_number("A weight", weight, least=0, most=1e100)
         if "attributes" in entry and "measure" not in entry:
             measures[name] = _composite(entry, inner, folder, ["weight"])

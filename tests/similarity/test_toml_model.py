@@ -31,6 +31,7 @@ def test_a_whole_similarity_with_a_first_stage(tmp_path):
         ('{measure = "linear", spam = 1}', r"attributes\.x\.spam: .*'span'"),
         ('{measure = "linear", span = -1}', r"attributes\.x: span must"),
         ('{measure = "linear", weight = "big"}', r"attributes\.x\.weight"),
+        (f'{{measure = "linear", weight = {10**400}}}', r"attributes\.x\.weight"),
         ('{mesure = "linear"}', r"attributes\.x\.mesure: .*'measure'"),
         ('{measure = "taxonomy", file = "no.yaml"}', r"attributes\.x\.file: .*no\.yaml"),
         ('{measure = "sides", left = 1, right = "stp"}', r"attributes\.x\.right\.measure"),

@@ -130,8 +130,7 @@ class Lookup:
 
     def admit(self, table: Table) -> None:
         """Refuse now a value that would fail every later query."""
-        if self.built_in:
-            self._slotted((table, table.data[self.column]))
+        self._slotted((table, table.data[self.column]))
 
     def table(self, queries: Table, cases: Table, groups: int) -> tuple[np.ndarray, bool]:
         """(queries, m) scores, and whether they go by code rather than by place in the group."""

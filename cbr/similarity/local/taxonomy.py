@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -11,6 +12,8 @@ import numpy as np
 from cbr import limits
 from cbr.errors import InputError, LimitError, check_choice, shown, unknown, warn
 from cbr.similarity.local.base import Local, as_label
+
+_KEYS = ("name", "children")
 
 
 def read_text(path: Path) -> str:
@@ -34,8 +37,7 @@ def _parsed(text: str, *, as_json: bool) -> Any:
 
     def merged(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
         if len(mapping := dict(pairs)) < len(pairs):
-            keys = [key for key, _ in pairs]
-            twice = next(key for key, first in zip(keys, [*mapping, None]) if key != first)  # noqa: B905
+            twice, _ = Counter(key for key, _ in pairs).most_common(1)[0]
             raise ValueError(f"the key {shown(twice)} is there twice")
         return mapping
 
@@ -69,7 +71,7 @@ def _edges(tree: Any) -> Iterator[tuple[str | None, str]]:
         if not pending:
             return
         parent, entry = pending.pop()
-        if isinstance(entry, Mapping) and ("children" in entry if "name" in entry else False):
+        if isinstance(entry, Mapping) and "name" in entry and "children" in entry:
             entry = {_node(entry["name"]): entry["children"]}
         elif isinstance(entry, Mapping) and isinstance(entry.get("name"), str | int | float):
             for key, value in entry.items():
@@ -95,9 +97,6 @@ def _edges(tree: Any) -> Iterator[tuple[str | None, str]]:
         if len(pending) > limits.TAXONOMY_ENTRIES:
             break
     raise LimitError(f"The taxonomy is past the limit of {limits.TAXONOMY_ENTRIES:,} entries.")
-
-
-_KEYS = ("name", "children")
 
 
 def _graph(tree: Any) -> Any:

@@ -7,7 +7,7 @@ import networkx as nx
 
 
 class LabelledGraph:
-    """The overlap of two labelled graphs' neighbourhoods, up to `depth` steps (Weisfeiler-Lehman)."""
+    """The overlap of two labelled graphs' neighbourhoods, up to `depth` steps."""
 
     symmetric = True
 
