@@ -107,7 +107,7 @@ class TfIdf(Local):
         counts = np.asarray(state["counts"], np.int64).reshape(-1, 2)
         if not ((counts[:, 1] > 0) & (counts[:, 1] <= self._texts) & (self._texts < 2**53)).all():
             raise InputError("The stored word counts do not fit the number of texts.")
-        self._counts, self.fitted = dict(counts.tolist()), True
+        self._counts, self.fitted = dict(zip(*counts.T.tolist(), strict=True)), True
 
     def scorer(self) -> Scorer:
         if not self.fitted:
