@@ -7,7 +7,7 @@ import importlib
 import sys
 from collections.abc import Sequence
 
-from cbr.cli import arguments, running
+from cbr.cli import arguments, bars, running
 
 __all__ = ["main"]
 
@@ -19,5 +19,5 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(words: list[str]) -> None:
     args = arguments.parse(words)
-    with running.bounded(args.threads, args.memory), running.progress_bars():
+    with running.bounded(args.threads, args.memory), bars.drawn():
         importlib.import_module(f"cbr.cli.commands.{args.command}").run(args)

@@ -1,16 +1,15 @@
-"""What surrounds every command: errors, warnings, signals, resources and progress bars."""
+"""What surrounds every command: errors, warnings, signals and resources."""
 
 import os
 import signal
 import sys
 import threading
-import time
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
-from cbr import progress, resources
+from cbr import resources
 from cbr.cli import screen
 from cbr.cli.arguments import UsageError
 from cbr.errors import CBRError
@@ -20,7 +19,6 @@ _STOPS = [
     getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
 ]
 _BROKEN_PIPE = 141  # as a shell reports a program that SIGPIPE ended
-_BAR_DELAY = 0.3  # seconds; shorter loops would only flicker
 
 
 def _explained(error: BaseException) -> str:
@@ -138,57 +136,4 @@ def bounded(threads: int | None, memory: str | None) -> Iterator[None]:
             from threadpoolctl import threadpool_limits
 
             stack.enter_context(threadpool_limits(threads))
-        yield
-
-
-class _Bars:
-    """A bar for each loop under way. None is drawn between loops, which is when commands print."""
-
-    def __init__(self) -> None:
-        self._loops: dict[str, tuple[float, int, int]] = {}  # start, done, total
-        self._tasks: dict[str, Any] = {}
-        self._display: Any = None
-
-    def __call__(self, label: str, done: int, total: int) -> None:
-        if done < total:
-            now = time.monotonic()
-            self._loops[label] = (self._loops.get(label, (now,))[0], done, total)
-            self._draw(now)
-            return
-        self._loops.pop(label, None)
-        if label in self._tasks:
-            self._display.remove_task(self._tasks.pop(label))
-        if not self._tasks:
-            self.close()
-
-    def _draw(self, now: float) -> None:
-        for label, (start, done, total) in self._loops.items():
-            if label in self._tasks:
-                self._display.update(self._tasks[label], completed=done, total=total)
-            elif now - start > _BAR_DELAY:
-                self._display = self._display or self._started()
-                self._tasks[label] = self._display.add_task(label, completed=done, total=total)
-
-    @staticmethod
-    def _started() -> Any:
-        from rich.console import Console
-        from rich.progress import Progress
-
-        console = Console(file=sys.stderr, soft_wrap=True)
-        display = Progress(console=console, transient=True, redirect_stdout=False)
-        display.start()
-        return display
-
-    def close(self) -> None:
-        if self._display:
-            self._display.stop()
-        self._display, self._tasks = None, {}
-
-
-@contextmanager
-def progress_bars() -> Iterator[None]:
-    if not screen.is_terminal(sys.stderr):
-        yield
-        return
-    with closing(_Bars()) as bars, progress.listening(bars):
         yield

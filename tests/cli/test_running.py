@@ -5,12 +5,11 @@ import re
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
 
-from cbr.cli import arguments, running
+from cbr.cli import arguments, bars
 from cbr.progress import track
 
 CBR = [sys.executable, "-m", "cbr"]
@@ -134,10 +133,10 @@ def test_start_up_imports_little(model, folder):
 def test_bars_are_drawn_only_on_a_terminal(monkeypatch, capsys, terminal):
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
-    monkeypatch.setattr(running, "_BAR_DELAY", 0)
-    with running.progress_bars():
+    monkeypatch.setattr(bars, "_DELAY", 0)
+    with bars.drawn():
         for _ in track(range(3), "Sawing"):
-            time.sleep(0.001)
+            pass
     out, err = capsys.readouterr()
     assert out == "" and ("Sawing" in err) == terminal
 

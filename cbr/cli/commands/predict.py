@@ -9,8 +9,8 @@ import attrs
 
 from cbr.cases import CaseBase, Schema
 from cbr.cases.frames import Frame
-from cbr.cli import describing, inputs, outputs, queries
-from cbr.cli.screen import cell, counted, note
+from cbr.cli import bars, describing, inputs, outputs, queries
+from cbr.cli.screen import cell, counted, is_terminal, note
 from cbr.cycle import Engine, Solution
 from cbr.cycle.batch import check_solvable
 from cbr.cycle.solution import Evidence
@@ -122,8 +122,11 @@ def run(args: Namespace) -> None:
         "where": queries.filters(engine.cases, args.where),
         "weights": queries.weights(engine.cases, args.weight),
     }
+    blocks = _blocks(args, engine.cases)
+    if results.path or not is_terminal(sys.stdout):
+        blocks = bars.endless(blocks, "Predicting")
     with results.opened():
-        for block in _blocks(args, engine.cases):
+        for block in blocks:
             _write(results, engine, block, scope, explain=args.explain)
         if not results.count:
             key = args.id or engine.cases.schema.id or "id"

@@ -1,0 +1,220 @@
+"""A case base that stays in the partitions of a Dask DataFrame."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from itertools import accumulate, chain
+from typing import Any, NamedTuple
+
+import attrs
+import numpy as np
+
+from cbr.cases import CaseBase
+from cbr.cases.frames import Frame
+from cbr.cases.queries import many_queries
+from cbr.cases.schema import KindSpec
+from cbr.cycle import Engine, Match
+from cbr.cycle.journal import MemoryJournal
+from cbr.cycle.retrieve import matches, passing
+from cbr.dask import survey, tasks
+from cbr.dask.survey import Place
+from cbr.errors import InputError, check_count
+from cbr.fitting import fit
+from cbr.maintenance import select
+from cbr.maintenance.problem import count_of
+from cbr.similarity import Similarity, Staged
+from cbr.similarity.base import checked_weights
+from cbr.similarity.custom import as_similarity
+from cbr.similarity.index import CaseIndex
+
+# The partitions together pass on this many times the cases that will be kept.
+_SURPLUS = 3
+_FEWEST_SURVIVORS = 20
+
+Ranked = list[list[tuple[float, Match]]]  # for each query, keys and matches, best first
+
+
+class _Search(NamedTuple):
+    """`groups` holds the positions and the values of queries that leave out the same attributes."""
+
+    groups: list[tuple[list[int], Frame]]
+    k: int
+    where: Mapping[str, Any] | None
+    weights: dict[str, float]
+
+    def within(self, partition: Any, place: Place, measure: Similarity) -> Ranked:
+        cases = place.cases(partition)
+        if self.where is not None:
+            cases = cases.take(passing(cases, self.where))
+        found: Ranked = [[] for rows, _ in self.groups for _ in rows]
+        whole = CaseIndex(cases, as_similarity(measure).prepare(cases))
+        for rows, frame in self.groups if len(cases) else ():
+            ((_, (table, absent)),) = many_queries(cases, frame)
+            index = whole.focused(absent, self.weights)
+            positions, keys = index.nearest(index.measure.encode(table), self.k)
+            for i, row in enumerate(rows):
+                best = matches(index, table[i : i + 1], positions[i], keys[i])
+                found[row] = list(zip(keys[i].tolist(), best, strict=True))
+        return found
+
+
+def _merged(k: int, *parts: Ranked) -> Ranked:
+    """The sort is stable and the parts are in order, so a tie goes to the earlier case."""
+    return [
+        sorted(chain(*lists), key=lambda pair: -pair[0])[:k] for lists in zip(*parts, strict=True)
+    ]
+
+
+class _Selection(NamedTuple):
+    size: int
+    reuse: Any
+    method: Any
+    seed: int
+
+    def engine(self, cases: CaseBase, measure: Similarity) -> Engine:
+        return Engine(cases, measure, reuse=self.reuse, random_state=self.seed)
+
+    def within(self, partition: Any, place: Place, measure: Similarity) -> CaseBase:
+        cases = place.cases(partition)
+        classes = len(np.unique(cases.outcomes)) if cases.schema.has_classes else 0
+        share = math.ceil(_SURPLUS * self.size * len(cases) / place.total)
+        quota = max(share, classes, _FEWEST_SURVIVORS)
+        if quota >= len(cases) or not np.ptp(cases.outcomes):
+            # With one outcome there is no boundary, and any case is as good as another.
+            random = np.random.default_rng([self.seed, place.number])
+            kept = np.sort(random.permutation(len(cases))[:quota])
+        else:
+            engine = self.engine(cases, measure)
+            plan = select(engine, quota, method=self.method, random_state=self.seed)
+            kept = cases.positions(plan.kept)
+        return survey.detached(cases, kept)
+
+
+def _applied(work: Callable[..., Any], partition: Any, place: Place) -> Any:
+    return work(partition, place)
+
+
+class PartitionedBase:
+    """Cases in a Dask DataFrame, which no one process need hold.
+
+    The arguments are those of `CaseBase.from_table`. Making one reads the frame twice, to infer
+    the kinds and to fit the similarity, and each method reads it once more. Without `id`, the ids
+    are the row positions in the whole frame.
+    """
+
+    def __init__(
+        self,
+        frame: Any,
+        outcome: str | None = None,
+        *,
+        id: str | None = None,
+        kinds: Mapping[str, KindSpec] | None = None,
+        ignore: Iterable[str] = (),
+        similarity: Any = "gower",
+        random_state: int = 0,
+    ) -> None:
+        tasks.check_frame(frame)
+        self._seed = check_count("random_state", random_state, least=0)
+        measure, dask = as_similarity(similarity), tasks.dask()
+        if isinstance(measure, Staged):
+            raise InputError(
+                "A first stage would differ in each partition. Give the measure alone."
+            )
+        if id is not None and id == frame.index.name and id not in frame.columns:
+            frame = frame.reset_index()
+        partitions = frame.to_delayed()
+        ordinals = [name for name, kind in (kinds or {}).items() if kind == "ordinal"]
+        size = -(-survey.SAMPLE // len(partitions))
+        glances = [dask.delayed(survey.glance)(x, size, outcome, ordinals) for x in partitions]
+        lengths, frames = zip(*dask.compute(*glances), strict=True)
+        self._total = sum(lengths)
+        if not self._total:
+            raise InputError("The frame has no rows.")
+        try:
+            few = survey.joined(frames)
+            schema = CaseBase.from_table(few, outcome, id=id, kinds=kinds, ignore=ignore).schema
+        except InputError as error:
+            raise type(error)(f"In a sample of the partitions: {error}") from None
+        starts = [0, *accumulate(lengths)]
+        self._partitions = [
+            (partition, tasks.shared(Place(schema, number, starts[number], self._total)))
+            for number, partition in enumerate(partitions)
+            if lengths[number]
+        ]
+        found = dask.compute(*self._each(survey.measured, measure=measure, seed=self._seed))
+        self._sample = survey.united(schema, [each.cases for each in found])
+        self._measure = survey.fitted(measure, self._sample, found)
+
+    def _each(self, work: Callable[..., Any], **arguments: Any) -> list[Any]:
+        task, common = tasks.dask().delayed(_applied), tasks.shared(partial(work, **arguments))
+        return [task(common, partition, place) for partition, place in self._partitions]
+
+    def __len__(self) -> int:
+        return self._total
+
+    def __repr__(self) -> str:
+        return f"<PartitionedBase: {len(self)} cases in {len(self._partitions)} partitions>"
+
+    @property
+    def kinds(self) -> dict[str, KindSpec]:
+        """The kind of each column, in every partition."""
+        return self._sample.kinds
+
+    @property
+    def similarity(self) -> Any:
+        """The fitted measure."""
+        return getattr(self._measure, "wrapped", self._measure)
+
+    def retrieve(
+        self,
+        queries: Any,
+        k: int = 5,
+        *,
+        where: Mapping[str, Any] | None = None,
+        weights: Mapping[str, float] | None = None,
+    ) -> list[list[Match]]:
+        """For each row of a table in memory, what `Engine.retrieve` finds in the whole base."""
+        sample, groups = self._sample, []
+        for rows, (table, absent) in many_queries(sample, queries):
+            present = [
+                (j, name) for j, name in enumerate(sample.schema.names) if name not in absent
+            ]
+            frame = Frame({name: table.values(j) for j, name in present}, len(rows), {})
+            groups.append((rows.tolist(), frame))
+        if where is not None:
+            passing(sample, where)  # a bad filter is refused before any partition is read
+        weights = checked_weights(weights, sample.schema.names)
+        search = _Search(groups, check_count("k", k), where, weights)
+        if not any(rows for rows, _ in groups):
+            return []
+        found = self._each(search.within, measure=self._measure)
+        ranked = tasks.reduced(partial(_merged, k), found).compute()
+        return [[match for _, match in best] for best in ranked]
+
+    def curate(self, max_cases: float, *, reuse: Any = "auto", method: Any = "energy") -> Engine:
+        """An engine on at most that count, or fraction, of the cases.
+
+        Each partition selects its share of three times as many. The last selection is among those
+        survivors, and is judged on a sample of the other cases, since survivors are not typical.
+        Those that lose are the engine's archive.
+        """
+        sample, measure, seed = self._sample, self._measure, self._seed
+        _ = sample.outcome_column
+        classes = len(np.unique(sample.outcomes)) if sample.schema.has_classes else 1
+        size = count_of(max_cases, len(self), classes)
+        if isinstance(reuse, str) and reuse == "auto":
+            few = max(classes, min(size, len(sample) // 2))
+            reuse = fit(sample, measure, reuse=reuse, max_cases=few, random_state=seed).reuse
+        selection = _Selection(size, reuse, method, seed)
+        survivors = tasks.dask().compute(*self._each(selection.within, measure=measure))
+        taken = set(chain(*survivors))
+        others = sample.take(np.flatnonzero([id not in taken for id in sample]))
+        engine = selection.engine(survey.united(sample.schema, survivors), measure)
+        # Where most cases survive, they are typical, and the others are too few to judge by.
+        reference = others if 2 * len(others) > len(sample) else None
+        plan = select(engine, size, method=method, reference=reference, random_state=seed)
+        plan.apply(engine)
+        # The positions of the rows left behind are ids too, and are never handed out again.
+        state = engine._state
+        next_id = state.next_id if sample.schema.id else len(self)
+        return Engine._on(MemoryJournal(attrs.evolve(state, next_id=next_id)))

@@ -1,0 +1,43 @@
+"""One engine, and queries in partitions."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cbr.cycle import Engine
+from cbr.cycle.batch import check_solvable, label_array
+from cbr.cycle.journal import MemoryJournal
+from cbr.dask import tasks
+from cbr.errors import InputError, shown, unknown, warn
+from cbr.storage.files import check_engine
+
+
+def _predicted(partition: pd.DataFrame, engine: Engine, dtype: np.dtype) -> pd.Series:
+    answers = engine.predict(partition) if len(partition) else []
+    return pd.Series(answers, index=partition.index, dtype=dtype, name="prediction")
+
+
+def predict(engine: Engine, frame: Any) -> Any:
+    """A lazy Series with the outcome for each row of a Dask DataFrame, and the same index.
+
+    It uses the engine as it is now, whatever that retains before the Series is computed.
+    """
+    check_engine(engine)
+    tasks.check_frame(frame)
+    state = engine._state
+    check_solvable(state.index)
+    schema, model = state.index.cases.schema, state.model
+    for name in map(str, frame.columns):
+        if name not in schema.known:
+            warn(f"{unknown('column', name, schema.order)} It is not used.")
+    used = [name for name in frame.columns if str(name) in schema.names]
+    if not used:
+        raise InputError(f"The frame has none of the attributes {shown(list(schema.names))}.")
+    model.calibration()  # once, and not in each worker
+    if model.hooks or model.abstain is not None:
+        dtype = np.dtype(object)
+    else:
+        dtype = label_array(state.index.classes.labels if schema.has_classes else [0.0]).dtype
+    snapshot = tasks.shared(Engine._on(MemoryJournal(state)))
+    return frame[used].map_partitions(_predicted, snapshot, dtype, meta=("prediction", dtype))

@@ -1,0 +1,198 @@
+import os
+import signal
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import cbr
+from cbr.dask import PartitionedBase, predict, survey
+from cbr.similarity import Composite, Staged
+
+dask = pytest.importorskip("dask")
+dd = pytest.importorskip("dask.dataframe")
+distributed = pytest.importorskip("distributed")
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with (
+        distributed.LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            processes=True,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        ) as local,
+        distributed.Client(local, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@pytest.fixture
+def workers(cluster):
+    with cluster.as_current():
+        yield cluster
+
+
+@pytest.fixture(autouse=True)
+def _small_sample(monkeypatch):
+    """In this process, the sample is a small part of a base, as it is of a large one."""
+    monkeypatch.setattr(survey, "SAMPLE", 30)
+
+
+def table(rows, seed=0):
+    """Few distinct values, so many ties; and `drift`, whose range no one partition has."""
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {
+            "size": random.integers(0, 5, rows),
+            "drift": np.linspace(0, 4, rows).round(),
+            "wood": random.choice(["oak", "elm", "ash"], rows),
+            "note": [" ".join(random.choice(list("abcdefg"), 3) + "x") for _ in range(rows)],
+        }
+    )
+    frame["y"] = np.where((frame["size"] > 2) ^ (frame["wood"] == "oak"), "good", "bad")
+    frame.loc[random.random(rows) < 0.1, "drift"] = np.nan
+    return frame
+
+
+def engine_of(frame, **options):
+    return cbr.Engine(cbr.CaseBase.from_table(frame, "y"), **options)
+
+
+def queries_of(rows):
+    return table(rows, seed=1).drop(columns="y")
+
+
+def retrieved(engine, queries, k, **options):
+    return [engine.retrieve(query, k, **options) for query in queries]
+
+
+def killing_a_worker_once(frame, marker):
+    """The worker that first reads the fourth partition dies."""
+    parent = os.getpid()
+
+    def read(partition, partition_info=None):
+        if partition_info["number"] == 3 and os.getpid() != parent and marker.exists():
+            marker.unlink()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return partition
+
+    return frame.map_partitions(read, meta=frame._meta)
+
+
+def test_predictions_equal_one_process_though_a_worker_is_killed(workers, tmp_path):
+    engine, queries = engine_of(table(300)), queries_of(500).set_axis(range(100, 600))
+    expected = engine.predict(queries).tolist()
+    marker = tmp_path / "armed"
+    lazy = predict(engine, killing_a_worker_once(dd.from_pandas(queries, npartitions=7), marker))
+    marker.touch()
+    found = lazy.compute()
+    assert not marker.exists()
+    assert found.tolist() == expected and found.index.equals(queries.index)
+
+
+def test_top_k_equals_one_process_though_a_worker_is_killed(workers, tmp_path):
+    frame, queries = table(900).drop(columns="note"), queries_of(20).drop(columns="note")
+    expected = retrieved(engine_of(frame), queries.to_dict("records"), 12)
+    marker = tmp_path / "armed"
+    base = PartitionedBase(
+        killing_a_worker_once(dd.from_pandas(frame, npartitions=11), marker), "y"
+    )
+    assert base.retrieve(queries, 12) == expected
+    while any(workers.has_what().values()):  # or the partition would not be read again
+        time.sleep(0.01)
+    marker.touch()
+    assert base.retrieve(queries, 12) == expected
+    assert not marker.exists()
+
+
+def rings(rows, seed):
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(random.uniform(-1, 1, (rows, 2)), columns=["a", "b"])
+    radius = np.hypot(frame.a, frame.b) + random.normal(0, 0.05, rows)
+    return frame.assign(y=np.where((radius > 0.45) & (radius < 0.85), "ring", "rest"))
+
+
+@pytest.mark.parametrize("order", [None, "y"])
+def test_curation_is_within_a_point_of_one_process(workers, order):
+    frame, unseen = rings(2400, 0), cbr.CaseBase.from_table(rings(8000, 1), "y")
+    frame = frame.sort_values(order, ignore_index=True) if order else frame
+    alone = cbr.fit(cbr.CaseBase.from_table(frame, "y"), reuse="kernel", max_cases=0.04)
+    base = PartitionedBase(dd.from_pandas(frame, npartitions=4), "y")
+    engine = base.curate(0.04, reuse="kernel")
+    assert len(engine.cases) <= 96
+    assert engine.cases.rows() == frame.loc[engine.cases.ids].to_dict("records")
+    assert cbr.evaluation.score(engine, unseen) >= cbr.evaluation.score(alone, unseen) - 0.01
+    assert engine.retain({"a": 0, "b": 0}, "rest") == 2400
+
+
+MEASURES = {
+    "gower": "gower",
+    "k-prototypes": "k-prototypes",
+    "composite": Composite({"size": "linear", "drift": "linear", "note": "tfidf"}),
+}
+
+
+@pytest.mark.parametrize("name", MEASURES)
+def test_statistics_are_those_of_the_whole_base(name):
+    frame = table(400)
+    frame.loc[123, "size"] = 50
+    base = PartitionedBase(dd.from_pandas(frame, npartitions=9), "y", similarity=MEASURES[name])
+    engine = engine_of(frame, similarity=MEASURES[name])
+    queries = [*queries_of(6).to_dict("records"), {"size": 2}, {"wood": "fir", "drift": 9.5}]
+    for found, wanted in zip(base.retrieve(queries, 7), retrieved(engine, queries, 7), strict=True):
+        assert [x.id for x in found] == [x.id for x in wanted]
+        assert [x.similarity for x in found] == pytest.approx([x.similarity for x in wanted], 1e-10)
+
+
+def test_filters_weights_ids_and_empty_partitions():
+    frame = table(200).rename(index="c{:03}".format).rename_axis("key")
+    parts = dd.from_pandas(frame, npartitions=5)
+    base = PartitionedBase(parts[parts["drift"] > 1], "y", id="key", ignore=["note"])
+    cases = cbr.CaseBase.from_table(frame[frame["drift"] > 1], "y", id="key", ignore=["note"])
+    options = {"where": {"drift": cbr.Between(4, None), "wood": "oak"}, "weights": {"size": 3}}
+    queries = queries_of(5).to_dict("records")
+    assert len(base) == len(cases)
+    assert base.retrieve(queries, 99, **options) == retrieved(
+        cbr.Engine(cases), queries, 99, **options
+    )
+    assert base.retrieve([]) == []
+
+
+@pytest.mark.parametrize(("last", "kind"), [(1, "category"), (7, "number")])
+def test_kinds_are_those_of_the_whole_base(last, kind):
+    flag = pd.Series([None] * 297 + [True, None, None], dtype=object)
+    frame = pd.DataFrame({"x": range(300), "flag": flag, "y": [0] * 200 + [1] * 99 + [last]})
+    with dask.config.set({"dataframe.convert-string": False}):
+        base = PartitionedBase(dd.from_pandas(frame, npartitions=3), "y")
+    assert base.kinds == {"x": "number", "flag": "boolean", "y": kind}
+
+
+def test_predict_keeps_a_snapshot_and_one_dtype():
+    frame = table(100).assign(y=lambda each: each["size"] * 1.5 + each.index / 100)
+    engine, queries = engine_of(frame), queries_of(40)
+    expected, parts = engine.predict(queries), dd.from_pandas(queries, npartitions=4)
+    lazy = predict(engine, parts[parts["drift"] > 2])
+    engine.remove(range(90))
+    assert lazy.dtype == float
+    assert lazy.compute().tolist() == expected[queries["drift"] > 2].tolist()
+
+
+def test_bad_input_names_its_cause():
+    frame = table(300)
+    parts = dd.from_pandas(frame, npartitions=3)
+    with pytest.raises(cbr.CBRError, match="Expected a Dask DataFrame"):
+        predict(engine_of(frame), frame)
+    with pytest.raises(cbr.CBRError, match="Unknown column 'z'"):
+        PartitionedBase(parts, "z")
+    with pytest.raises(cbr.CBRError, match="first stage"):
+        PartitionedBase(parts, "y", similarity=Staged("euclidean"))
+    with pytest.raises(cbr.CBRError, match="no outcome"):
+        PartitionedBase(parts).curate(10)
+    frame.loc[203, "drift"] = np.inf
+    with pytest.raises(cbr.CBRError, match="Partition 2: Column 'drift', row 3"):
+        PartitionedBase(dd.from_pandas(frame, npartitions=3), "y")
