@@ -1,7 +1,5 @@
 """Selection by energy: keep the cases that most lower the loss of the others."""
 
-import os
-
 import numpy as np
 
 from cbr import resources
@@ -19,7 +17,8 @@ _REFERENCES = 5000
 # boundary no longer beats a local one.
 _COAT_CELLS = 1_500_000
 _COAT_SIZE = 150
-X = lambda n, d: type(d)(os.environ.get(n, d))
+_CELLS_IN_PYTHON = 250_000
+_ROUNDS = 2
 
 
 def validated(problem: Problem, kept: np.ndarray, ks: list[int | None] | None = None) -> Tuned:
@@ -81,50 +80,49 @@ def _bandwidth(problem: Problem, references: References, size: int) -> float:
 
 
 class ByEnergy(Method):
-    """Forward selection and then swaps, on a pool of candidates and a sample of references."""
+    """Forward selection and swaps, on a pool of candidates and a sample of references.
+
+    Every engine is served by a search on the kernel energy, which is local, as any energy is after
+    retrieval. For CoAT a second search runs on its own table, and the better result is kept.
+    """
 
     def choose(self, problem: Problem) -> np.ndarray:
-        assert problem.size is not None
-        if problem.size == problem.allowed.sum():
+        size = problem.size
+        assert size is not None
+        if size == problem.allowed.sum():
             return np.flatnonzero(problem.allowed)
-        found = []
-        if X("MASS", 1) or not _counts_inversions(problem):
-            found.append(self._grown(problem, problem.size, coat=False))
-        cells = 4 * problem.size**2 * len(problem.floors)
-        if (
-            _counts_inversions(problem)
-            and problem.size <= _COAT_SIZE
-            and cells <= _COAT_CELLS
-            and X("COAT", 1)
-        ):
-            found.append(self._grown(problem, problem.size, coat=True))
-        if len(found) == 1:
-            return found[0]
+        by_kernel = _searched(problem, size, coat=False)
+        cells = 4 * size**2 * len(problem.floors)
+        room = min(_COAT_CELLS, resources.memory() // 8)
+        if not _counts_inversions(problem) or size > _COAT_SIZE or cells > room:
+            return by_kernel
+        found = [by_kernel, _searched(problem, size, coat=True)]
         return min(found, key=lambda kept: validated(problem, kept).loss)
 
-    def _grown(self, problem: Problem, size: int, *, coat: bool) -> np.ndarray:
-        options, room = problem.options, resources.memory() // 8
-        cells = min(room, _COAT_CELLS) // len(problem.floors) if coat else room
-        side = int(cells**0.5) if problem.index.measure.compiled else min(500, int(cells**0.5))
-        pool = problem.completed(np.arange(len(problem.index)), max(min(_POOL, side), 2 * size))
-        most = max(100, min(_REFERENCES, side if coat else side * side // len(pool)))
-        references = problem.references(unflattered=False if X("ALL", 0) else True).sample(
-            most, problem.random
-        )
-        loss = options.loss or (X("CL", "hinge") if coat else X("ML", "hinge"))
-        # A margin is in the units of the engine's energy.
-        margin = options.margin if coat == isinstance(problem.reuse.energy, CoAT) else None
-        objective = Objective(loss, problem.importance(references), margin)
-        bandwidth = (
-            None
-            if coat
-            else _bandwidth(problem, references, int(size * X("HS", 1.0))) * X("HM", 1.0)
-        )
-        search = _search(problem, pool, references, objective, bandwidth)
-        search.start(problem.completed(np.zeros(0, np.int64), None))
-        search.forward(size)
-        search.swap(X("SW", 2))
-        return search.kept
+
+def _searched(problem: Problem, size: int, *, coat: bool) -> np.ndarray:
+    options, room = problem.options, resources.memory() // 8
+    cells = (
+        min(room, _COAT_CELLS) // len(problem.floors) if coat else min(room, _POOL * _REFERENCES)
+    )
+    if not problem.index.measure.compiled:
+        cells = min(cells, _CELLS_IN_PYTHON)
+    everything = np.arange(len(problem.index))
+    pool = problem.completed(everything, max(min(_POOL, int(cells**0.5)), 2 * size))
+    most = max(100, min(_REFERENCES, cells // len(pool)))
+    references = problem.references().sample(most, problem.random)
+    # A margin is in the units of the engine's energy.
+    margin = options.margin if coat == isinstance(problem.reuse.energy, CoAT) else None
+    loss = options.loss or ("hinge" if coat or margin is not None else "log")
+    objective = Objective(loss, problem.importance(references), margin)
+    bandwidth = None if coat else _bandwidth(problem, references, size)
+    search = _search(problem, pool, references, objective, bandwidth)
+    # Grown from nothing, a kernel base can get stuck with a region bare: any one case put there
+    # would answer for all of it. A random base covers every region, and swaps then improve it.
+    search.start(problem.completed(pool, problem.least if coat else size))
+    search.forward(size)
+    search.swap(_ROUNDS)
+    return search.kept
 
 
 class Backward(Method):
