@@ -97,14 +97,14 @@ def _condensed(
 
 
 class CNN(_Rule):
-    """Condensed nearest neighbours (Hart): in a random order, add the cases that 1-NN gets wrong."""
+    """Condensed nearest neighbours (Hart): in random order, add the cases that 1-NN gets wrong."""
 
     def _kept(self, index: CaseIndex, forced: np.ndarray, problem: Problem) -> np.ndarray:
         return _condensed(index, problem.random.permutation(len(index)), forced, problem.size)
 
 
 class RelativeCover(_Rule):
-    """Relative cover (Smyth and McKenna): CNN, first taking the cases that cover what few others do.
+    """Relative cover (Smyth and McKenna): CNN, first taking cases that cover what few others do.
 
     A case covers itself and those in whose local set it lies. Its relative cover is the sum, over
     them, of 1 ÷ the number of cases that cover each.

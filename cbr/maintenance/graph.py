@@ -32,8 +32,8 @@ def _for_graphml(outcomes: list[Any]) -> list[Any]:
 def competence_graph(engine: Engine) -> "nx.DiGraph":
     """A node for each id, and an edge from a case to each other case that it solves.
 
-    A case solves another if it is among that one's k most similar (25 where k is None), has its
-    outcome, and is more similar to it than any of them that has not. Numbers count as the same within
+    A case solves another if it is among that one's k most similar (25 where k is None), and
+    neither it nor any of them as similar has a different outcome. Numbers count as the same within
     a quarter of their standard deviation.
 
     An edge has its `similarity`. A node has its `outcome`, its `coverage` (how many cases it

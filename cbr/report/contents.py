@@ -7,6 +7,7 @@ import numpy as np
 from cbr import registry
 from cbr.cases import CaseBase
 from cbr.cycle import Engine
+from cbr.errors import InputError
 from cbr.maintenance import Audit, Plan, audit
 from cbr.readers.writing import as_text
 from cbr.report import charts
@@ -131,11 +132,13 @@ def _table(
 def contents(engine: Engine, plan: Plan) -> dict[str, Any]:
     state = engine._state
     index, cases = state.index, state.index.cases
+    if len(cases) == len(plan.kept) and plan.removed:
+        raise InputError("The report needs the engine as it is before the plan is applied.")
     plan._check(cases)
     found, columns, accuracy = audit(engine), _columns(cases), cases.schema.has_classes
     kept = np.zeros(len(cases), bool)
     kept[cases.positions(plan.kept)] = True
-    size, scores = len(plan.kept), {} if len(cases) < 3 else plan.curve.dropna().to_dict()
+    size, scores = len(plan.kept), plan.curve.dropna().to_dict()
     # The curve scores the method. It says nothing of a choice that was made by hand.
     edited = not plan._is_tuned_for(state.model)
     texts = {at: charts.score_text(score, accuracy) for at, score in scores.items()}

@@ -1,5 +1,6 @@
 """Slow, obvious twins of the reference methods. s[t][c] is the similarity of case c to query t."""
 
+import math
 from fractions import Fraction
 
 
@@ -89,3 +90,18 @@ def solving_edges(s, y, k):
     for t in range(len(y)):
         edges |= {(c, t) for c in local_set(s, y, t, nearest(s, t, range(len(y)))[:k])}
     return edges
+
+
+def displaced(s, y, base, references, k, classes):
+    """The case of `base`, other than its last, without which a vote by rank loses least."""
+
+    def loss(t, among):
+        voters = nearest(s, t, among)[:k]
+        weights = [(k - rank) ** 2 for rank in range(k)]
+        terms = [y[c] == y[t] if classes else y[c] - y[t] for c in voters]
+        mean = sum(w * term for w, term in zip(weights, terms, strict=True)) / sum(weights)
+        return 1 / (1 + math.exp(1.6 * k**0.5 * (mean - 0.5))) if classes else abs(mean)
+
+    free = [c for c in base[:-1] if not classes or sum(y[b] == y[c] for b in base) > 1]
+    totals = {c: sum(loss(t, [b for b in base if b != c]) for t in references) for c in free}
+    return next(c for c in free if totals[c] <= min(totals.values()) + 1e-10)

@@ -1,0 +1,148 @@
+"""A retain policy that holds a live base to a size."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from cbr import resources
+from cbr.cases import CaseBase, Id
+from cbr.cycle import Engine
+from cbr.cycle.reuse import Reuse
+from cbr.cycle.state import ACTIVE, PRUNED, State
+from cbr.energy import CoAT, Vote
+from cbr.errors import InputError, check_count
+from cbr.maintenance.window import Window
+from cbr.progress import track
+from cbr.similarity.index import CaseIndex
+
+# How many pruned cases serve as references. A similarity written in Python gets fewer.
+_PRUNED, _PRUNED_IN_PYTHON = 4000, 200
+# A base far over its budget sheds one in this many of the excess at a step.
+_SHEDDING = 20
+
+
+def _vote_like(reuse: Reuse, size: int) -> tuple[int, int]:
+    """The k and the power of the vote by rank that stands in for the engine's energy."""
+    energy = reuse.energy
+    wide = isinstance(energy, CoAT | Vote)
+    k = max(1, min(reuse.size(size - 1), 25 if wide else 9))
+    return k, 0 if isinstance(energy, Vote) and not energy.weighted else 2
+
+
+class _Memo(NamedTuple):
+    """A window as it is if the engine does just what it was told at `state`."""
+
+    window: Window
+    state: State
+    case: CaseBase
+    displaced: tuple[Id, ...]
+
+    def fits(self, state: State) -> bool:
+        old, new, seen = self.state, state.history, len(self.state.history)
+        # A rollback or a reload makes other events, even where they are equal.
+        if not seen or len(new) != seen + 2 or new[seen - 1] is not old.history[seen - 1]:
+            return False
+        last = state.everything.situations[-1:].data, state.everything.outcomes[-1:]
+        return (
+            state.model is old.model
+            and (new[-2].action, new[-1].action, new[-1].ids) == ("retain", "prune", self.displaced)
+            and np.array_equal(last[0], self.case.situations.data, equal_nan=True)
+            and np.array_equal(last[1], self.case.outcomes)
+        )
+
+
+class Budget:
+    """Hold the base to `size` cases: once it is full, a new case displaces the least influential.
+
+    Influence is taken on the active cases and the latest 4,000 that were pruned, under a vote by
+    rank that stands in for the engine's energy. The last case of a class is never displaced, and
+    nothing is fitted again. A choice depends on the engine's cases alone, so a reload changes none.
+
+    >>> cases = CaseBase.from_table({"x": [1, 2, 8], "y": ["a", "a", "b"]}, outcome="y")
+    >>> engine = Engine(cases, retain=Budget(3))
+    >>> engine.retain({"x": 9}, "b"), len(engine.cases)
+    (3, 3)
+    """
+
+    def __init__(self, size: int) -> None:
+        self._size = check_count("size", size)
+        self._memos: WeakKeyDictionary[Engine, _Memo] = WeakKeyDictionary()
+
+    @property
+    def size(self) -> int:
+        return self._size
+
+    def __repr__(self) -> str:
+        return f"Budget({self.size})"
+
+    def __reduce__(self) -> tuple[type, tuple[int]]:
+        return Budget, (self.size,)
+
+    def __call__(self, engine: Engine, case: Mapping[str, Any]) -> list[Id]:
+        state = engine._state
+        # Taken out while in use, so that an error cannot leave it half updated.
+        memo = self._memos.pop(engine, None)
+        if len(state.index) < self.size:
+            return []
+        proposed = state.everything.coded_case(case, state.new_id())
+        index, status = state.index.extended(proposed), np.append(state.status, ACTIVE)
+        classes = len(index.classes.labels) if index.cases.schema.has_classes else 1
+        if classes > self.size:
+            raise InputError(
+                f"A budget of {self.size} is too small for {classes} classes: each keeps a case."
+            )
+        serials = np.flatnonzero(status == ACTIVE)
+        if self.size == 1:
+            return state.index.cases.ids
+        most = _PRUNED if index.measure.compiled else _PRUNED_IN_PYTHON
+        pruned = np.flatnonzero(status == PRUNED)[-most:]
+        if memo is not None and len(memo.displaced) == 1 and memo.fits(state):
+            window = memo.window
+        else:
+            window = self._window(state, most)
+        window.keep_only(np.append(serials, pruned))
+        window.joined(index)
+        window.add(serials[-1:], index.points[-1:], proposed.outcomes)
+        if len(absent := pruned[~np.isin(pruned, window.serials, kind="table")]):
+            cases = state.everything.take(absent)
+            window.add(absent, index.measure.encode(cases.situations), cases.outcomes)
+        displaced = self._shed(window, index, serials)
+        self._memos[engine] = _Memo(window, state, proposed, tuple(displaced))
+        return displaced
+
+    def _window(self, state: State, most_pruned: int) -> Window:
+        """With the active cases as its references, and room for the rest."""
+        index = state.index
+        k, power = _vote_like(state.model.reuse, self.size)
+        slots = len(index) + 1 + most_pruned
+        needed = slots * (80 * (k + 1) + 16 * len(index.points.array))
+        resources.check_memory(needed, f"A budget on {len(index):,} cases", "Select fewer first")
+        window = Window(index.points, slots, k, power)
+        window.add(np.flatnonzero(state.status == ACTIVE), index.points, index.cases.outcomes)
+        return window
+
+    def _shed(self, window: Window, index: CaseIndex, serials: np.ndarray) -> list[Id]:
+        """The least influential cases, the older in a tie, but never the new one, which is last."""
+        steps, excess = [], len(index) - self.size
+        while excess:
+            steps.append(-(-excess // _SHEDDING))
+            excess -= steps[-1]
+        displaced: list[Id] = []
+        for count in track(steps, "Shedding") if len(steps) > 1 else steps:
+            influence = window.influence(index, serials)[:-1]
+            # Rounded, so that the order of a sum does not break a tie.
+            order = np.argsort((influence / (abs(influence).max() or 1)).round(9), kind="stable")
+            if index.cases.schema.has_classes:
+                # Each class spares its case that would go last.
+                backward = np.append(order, len(order))[::-1]
+                _, spared = np.unique(index.cases.outcomes[backward], return_index=True)
+                order = np.delete(backward, np.append(spared, 0))[::-1]
+            leaving = order[:count]
+            displaced += index.cases.id_list.take(leaving.tolist())
+            window.left(serials[leaving])
+            if len(index) - count > self.size:
+                staying = np.delete(np.arange(len(index)), leaving)
+                index, serials = index.take(staying), serials[staying]
+        return displaced
