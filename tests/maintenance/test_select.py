@@ -184,10 +184,16 @@ def test_class_weights_trade_errors_between_classes():
 
 
 def test_a_separate_reference_set_steers_the_selection():
-    cases, other = rings(numeric=True), rings(seed=1, numeric=True)
-    east = other.take(np.flatnonzero(other.situations.data[0] > 0.3))
-    kept = select(cbr.Engine(cases), 12, reference=east).kept
-    assert sum(cases[id]["u"] > 0 for id in kept) >= 10
+    def east(seed):
+        cases = rings(1000, seed, numeric=True)
+        return cases.take(np.flatnonzero(cases.situations.data[0] > 0.3))
+
+    def error_in_the_east(reference):
+        engine = cbr.Engine(rings(numeric=True), reuse="kernel")
+        select(engine, 12, reference=reference).apply(engine)
+        return evaluation.score(engine, east(2))
+
+    assert error_in_the_east(east(1)) < 0.8 * error_in_the_east(None)
 
 
 def test_a_tolerance_gives_the_smallest_size_that_validates():
