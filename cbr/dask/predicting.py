@@ -14,7 +14,7 @@ from cbr.storage.files import check_engine
 
 
 def _predicted(partition: pd.DataFrame, engine: Engine, dtype: np.dtype) -> pd.Series:
-    answers = engine.predict(partition) if len(partition) else []
+    answers: Any = engine.predict(partition) if len(partition) else []
     return pd.Series(answers, index=partition.index, dtype=dtype, name="prediction")
 
 

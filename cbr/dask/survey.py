@@ -73,7 +73,7 @@ def glance(
             most = math.inf if name in ordinals else MOST_NUMERIC_CLASSES + 1
             rows.update(_first_rows(numbers, 2, most))
     taken = sorted(rows)
-    columns = {
+    columns: dict[str, Any] = {
         name: column[taken] if isinstance(column, np.ndarray) else [column[row] for row in taken]
         for name, column in frame.columns.items()
     }
