@@ -99,7 +99,11 @@ class Differences(Adaptation):
 
     def set_state(self, state: Mapping[str, Any]) -> None:
         self.features = [
-            (name, level, check_number("A unit", unit, positive=True))
+            (
+                str(name),
+                None if level is None else int(level),
+                check_number("A unit", unit, positive=True),
+            )
             for name, level, unit in state["features"]
         ]
         self.slopes = np.array(state["slopes"], float).reshape(len(self.features))

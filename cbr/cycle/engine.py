@@ -20,7 +20,7 @@ from cbr.cycle.reuse import Answers
 from cbr.cycle.solution import Solution
 from cbr.cycle.state import ACTIVE, Change, Event, State
 from cbr.energy.coat import total_energy
-from cbr.errors import InputError, PluginError, check_count, check_number, shown
+from cbr.errors import InputError, PluginError, StorageError, check_count, check_number, shown
 from cbr.similarity.base import checked_weights
 from cbr.similarity.index import CaseIndex
 
@@ -98,8 +98,11 @@ class Engine:
                 self._transactions.apply(change)
 
     def __repr__(self) -> str:
-        names = f"{registry.name_of(self.similarity)}, {registry.name_of(self.reuse)}"
-        return f"<Engine: {len(self.cases)} cases, {names}, k={self.k}>"
+        try:
+            names = f"{registry.name_of(self.similarity)}, {registry.name_of(self.reuse)}"
+            return f"<Engine: {len(self.cases)} cases, {names}, k={self.k}>"
+        except StorageError as error:
+            return f"<Engine: {error}>"
 
     @property
     def cases(self) -> CaseBase:
