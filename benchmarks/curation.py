@@ -149,7 +149,7 @@ def stream_of_order(rows, options):
 
 
 def stream():
-    """The rows that are not streamed are the test. The orders are not those it was developed on."""
+    """The rows that are not streamed are the test."""
     table = pd.read_csv(tables.data("speed/phoneme.csv"))
     orders = [table.sample(frac=1, random_state=100 + seed) for seed in range(ORDERS)]
     for options in ({"k": "auto"}, {"k": 25}, {"reuse": "kernel", "k": "auto"}):

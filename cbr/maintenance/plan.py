@@ -39,7 +39,7 @@ def fingerprint(cases: CaseBase) -> str:
     return hashed.hexdigest()
 
 
-def _tuned_for(model: Model, kept: list[Id]) -> str:
+def _choice(model: Model, kept: list[Id]) -> str:
     names = registry.name_of(model.measure), registry.name_of(model.reuse.energy)
     return hashlib.sha256(repr([*names, *sorted(map(repr, kept))]).encode()).hexdigest()
 
@@ -133,8 +133,8 @@ class Plan:
             )
         plan_file.check(self.kept, self.removed, self._record)
 
-    def _is_tuned_for(self, model: Model) -> bool:
-        return _tuned_for(model, self.kept) == self._record.tuned_for
+    def _is_as_proposed(self, model: Model) -> bool:
+        return _choice(model, self.kept) == self._record.proposed_for
 
     def apply(self, engine: Engine) -> None:
         """Archive the removed cases and set `k`, as one transaction.
@@ -145,10 +145,10 @@ class Plan:
             state, record = engine._state, self._record
             index, model = state.index, state.model
             self._check(index.cases)
-            if not self._is_tuned_for(model):
+            if (choice := _choice(model, self.kept)) != record.tuned_for:
                 problem = Problem(index, model.reuse, Options(random_state=model.seed), None)
                 tuned = validated(problem, np.sort(index.cases.positions(self.kept)))
-                record = attrs.evolve(record, after=(tuned.k, tuned.calibration))
+                record = attrs.evolve(record, tuned_for=choice, after=(tuned.k, tuned.calibration))
             engine._apply(Change("prune", tuple(self.removed), model=model.tuned(*record.after)))
         self._record, self._before = record, partial(_tuning, model)
 
@@ -173,13 +173,14 @@ def propose(
     """The plan that keeps those positions. It pickles if the state and `curve` do."""
     cases, model = state.index.cases, state.model
     ids = cases.id_list.take(kept.tolist())
-    groups, classes = _classes(cases)
+    (groups, classes), choice = _classes(cases), _choice(model, ids)
     record = Record(
         base=fingerprint(cases),
         ids=cases.ids,
         groups=groups.tolist(),
         classes=classes,
-        tuned_for=_tuned_for(model, ids),
+        proposed_for=choice,
+        tuned_for=choice,
         after=after,
     )
     return Plan(

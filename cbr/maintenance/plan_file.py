@@ -39,14 +39,16 @@ _ENTRY = re.compile(r'(\w+)\s+(-?\d{1,400}|"(?:[^"\\]|\\.)*")\s*(?:#\s*(.*))?')
 class Record:
     """What a plan was made for.
 
-    `base` is a fingerprint of the cases, and `tuned_for` one of the kept ids and the model that
-    `after` was validated on. `groups` has each id's place in `classes`, which is empty for numbers.
+    `base` is a fingerprint of the cases. `proposed_for` is one of the kept ids and the model that
+    the method chose them for, and `tuned_for` of those that `after` was validated on. `groups` has
+    each id's place in `classes`, which is empty for numbers.
     """
 
     base: str
     ids: list[Id]
     groups: list[int]
     classes: list[str]
+    proposed_for: str
     tuned_for: str
     after: Tuning
 

@@ -140,7 +140,7 @@ def contents(engine: Engine, plan: Plan) -> dict[str, Any]:
     kept[cases.positions(plan.kept)] = True
     size, scores = len(plan.kept), plan.curve.dropna().to_dict()
     # The curve scores the method. It says nothing of a choice that was made by hand.
-    edited = not plan._is_tuned_for(state.model)
+    edited = not plan._is_as_proposed(state.model)
     texts = {at: charts.score_text(score, accuracy) for at, score in scores.items()}
     return {
         "outcome": cases.outcome_column.name,

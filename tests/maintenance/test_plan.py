@@ -110,6 +110,10 @@ def test_k_is_validated_again_after_an_edit():
     plan.kept, plan.removed = plan.kept + plan.removed, []
     plan.apply(engine)
     assert engine.k == plan.k == select(engine, 1.0, method="random").k
+    plan.undo(engine)
+    plan.kept, plan.removed = plan.kept[:2], plan.kept[2:]
+    plan.apply(engine)
+    assert engine.k in (1, None)
 
 
 @pytest.mark.parametrize(
