@@ -85,7 +85,7 @@ def score(engine: Engine, cases: CaseBase) -> float:
 
 def _plain_guess(cases: CaseBase) -> Any:
     if cases.schema.has_classes:
-        return cases.label(np.bincount(cases.outcomes.astype(np.int64)).argmax())
+        return cases.label(int(np.bincount(cases.outcomes.astype(np.int64)).argmax()))
     return float(np.median(cases.outcomes))
 
 

@@ -15,6 +15,10 @@ KINDS = ("number", "category", "boolean", "ordinal", "date", "text", "object")
 CODED = ("category", "text", "object")
 
 
+def _as_tuple(levels: Sequence[Any]) -> tuple[Any, ...]:
+    return tuple(levels)
+
+
 @attrs.frozen
 class Attribute:
     """A column. In a `Table` every value is a float, and a gap is NaN.
@@ -26,7 +30,7 @@ class Attribute:
 
     name: str
     kind: str
-    levels: tuple[Any, ...] = attrs.field(default=(), converter=tuple)
+    levels: tuple[Any, ...] = attrs.field(default=(), converter=_as_tuple)
     integral: bool = False
 
     @property

@@ -89,7 +89,7 @@ def predict(state: State, queries: Any) -> np.ndarray:
     count, blocks = _each_block(
         state, queries, lambda answers, _: answers.targets, calibrated=not classes
     )
-    targets = np.empty(count, np.int64 if classes else np.float64)
+    targets: np.ndarray = np.empty(count, np.int64 if classes else np.float64)
     for rows, block in blocks:
         targets[rows] = block
     return label_array(state.index.classes.labels)[targets] if classes else targets

@@ -78,7 +78,7 @@ class Answers:
         winners = least.argmax(axis=1)
         if np.count_nonzero(least) > len(least):
             candidates = np.broadcast_to(self.near.candidates, least.shape)
-            for row in np.flatnonzero(least.sum(axis=1) > 1):
+            for row in np.flatnonzero(least.sum(axis=1) > 1).tolist():
                 tied = np.flatnonzero(least[row])
                 offers = self.near.ranked(row)[2][:, None] == candidates[row, tied]
                 winners[row] = tied[offers.argmax() % len(tied)]

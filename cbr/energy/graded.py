@@ -99,7 +99,7 @@ def shared_inversions(near: WholeBase, cases: np.ndarray) -> np.ndarray:
         at_case = _inverted(e_x, near.alike(y, targets), e_t, near.alike(y, r))
         at_query = _inverted(t_e, r_e, t_x, r_x)
         with_itself = _inverted(t_e, r_e, index.own_keys(t)[:, None, None], r_r)
-        return sum(part.sum(axis=2) for part in (at_others, at_case, at_query, with_itself))
+        return np.sum([x.sum(axis=2) for x in (at_others, at_case, at_query, with_itself)], axis=0)
 
     blocks = resources.spans(len(near), 4 * _BLOCK // x_r.size)
     threaded = index.measure.compiled and near.outcome_similarity is None

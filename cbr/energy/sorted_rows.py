@@ -103,7 +103,7 @@ def energies(index: CaseIndex, queries: Table) -> np.ndarray:
     found = resources.run_all(at_anchors, base.runs, threaded=threaded)
     for run, (low, high) in zip(base.runs, found, strict=True):
         out[:, run.column] += high - low
-    return out + sum(low for low, _ in found)[:, None]  # type: ignore[index]
+    return out + np.sum(found, axis=0)[0, :, None]
 
 
 def total_energy(index: CaseIndex) -> int:

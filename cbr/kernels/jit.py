@@ -22,7 +22,7 @@ def kernel(function: Callable[..., Any] | None = None, *, reorder: bool = False)
     """
     if function is None:
         return lambda later: kernel(later, reorder=reorder)
-    options = _OPTIONS | {"fastmath": {"reassoc", "nsz"} if reorder else False}
+    options: dict[str, Any] = _OPTIONS | {"fastmath": {"reassoc", "nsz"} if reorder else False}
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # no folder is writable
@@ -34,8 +34,7 @@ def inline(function: Callable[..., Any]) -> Any:
     return numba.njit(forceinline=True, **_OPTIONS)(function)
 
 
-@intrinsic
-def either(_context: Any, condition: Any, first: Any, second: Any) -> Any:
+def _either(_context: Any, condition: Any, first: Any, second: Any) -> Any:
     """`first if condition else second`, for integers, as a conditional move.
 
     Left to itself, LLVM makes a branch of it, which a binary search misses half the time.
@@ -47,3 +46,6 @@ def either(_context: Any, condition: Any, first: Any, second: Any) -> Any:
         return chosen
 
     return numba.int64(numba.boolean, numba.int64, numba.int64), generate
+
+
+either: Any = intrinsic(_either)

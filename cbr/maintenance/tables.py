@@ -178,7 +178,7 @@ class InversionTable(LossTable):
         selection.share(self.shared, case, sign, self.classes, *ranks, self.twin)
 
     def _losses(self, cases: np.ndarray, sign: int, out: np.ndarray) -> None:
-        size = np.count_nonzero(self.chosen) + (sign > 0)
+        size = int(self.chosen.sum()) + (sign > 0)
         terms = self.objective.terms(CoAT().margin(size))
         selection.inversion_losses(self.shared, cases, sign, self.energies, self.truth, *terms, out)
 
