@@ -79,7 +79,10 @@ def check_number(
     most: float = math.inf,
     positive: bool = False,
 ) -> float:
-    number = float(value) if isinstance(value, numbers.Real) else math.nan
+    try:
+        number = float(value) if isinstance(value, numbers.Real) else math.nan
+    except OverflowError:
+        number = math.inf
     if not (math.isfinite(number) and least <= number <= most) or (positive and number <= 0):
         lower = " above 0" if positive else f" of at least {least:g}" if least > -math.inf else ""
         upper = f" and at most {most:g}" if most < math.inf else ""

@@ -104,7 +104,12 @@ class CaseBasedRegressor(RegressorMixin, CaseBasedEstimator):
         random_state: Any = 0,
     ) -> None:
         super().__init__(
-            similarity, reuse=reuse, k=k, max_cases=max_cases, kinds=kinds, random_state=random_state
+            similarity,
+            reuse=reuse,
+            k=k,
+            max_cases=max_cases,
+            kinds=kinds,
+            random_state=random_state,
         )
         self.adapt = adapt
 

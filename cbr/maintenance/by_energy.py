@@ -138,7 +138,7 @@ class Backward(Method):
 
 
 class Published(Method):
-    """Backward elimination as published: whole-base CoAT, the plain hinge, a margin in raw counts."""
+    """Backward elimination as published: whole-base CoAT, a plain hinge, a raw margin."""
 
     MARGIN = 0.1
 

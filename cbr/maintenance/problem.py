@@ -159,7 +159,7 @@ class Problem:
 
 
 class Method(abc.ABC):
-    """The base of the built-in selection methods. A plugin needs only to be callable as they are."""
+    """The base of the built-in selection methods. A plugin need only be callable as they are."""
 
     # A method that takes no size keeps what it keeps, and is cut only if max_cases is given.
     takes_size = True

@@ -188,11 +188,10 @@ class Composite(Similarity):
         self.compiled = all(lookup.compiled for lookup in program.lookups.values())
 
     def encode(self, table: Table) -> Table:
-        checked = [lookup for lookup in self._program.lookups.values() if lookup.built_in]
-        for lookup in checked:
-            lookup.admit(table)
-        # An engine encodes the cases that it retains only if points are not the table itself.
-        return table[:] if checked else table
+        for lookup in self._program.lookups.values():
+            if lookup.built_in:
+                lookup.admit(table)
+        return table
 
     def keys(self, queries: Table, cases: Table) -> np.ndarray:
         return self._program.keys(queries, cases)

@@ -59,10 +59,10 @@ class CaseIndex:
 
     def extended(self, added: CaseBase) -> "CaseIndex":
         """With more cases, at the amortised cost of those alone."""
+        encoded = self.measure.encode(added.situations)  # which may refuse a value
         cases = self.cases.extended(added)
-        points = cases.situations
-        if self.points is not self.cases.situations:
-            points = self.points.extended(self.measure.encode(added.situations))
+        raw = self.points is self.cases.situations
+        points = cases.situations if raw else self.points.extended(encoded)
         longer = CaseIndex(cases, self.measure, points)
         if "classes" in self.__dict__ and all(map(self.classes.has, added.outcomes)):
             longer.classes = self.classes
