@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from cbr.cases.schema import Attribute, Id, KindSpec, Schema
 from cbr.cases.shared import SharedList
 from cbr.cases.table import Column, Table
 from cbr.errors import InputError, LimitError, shown, unknown
+from cbr.lazy import cached_property
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -1,12 +1,12 @@
 """What the columns of a case base are called and what they hold."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import attrs
 
 from cbr.errors import InputError, shown, unknown
+from cbr.lazy import cached_property
 
 Id = int | str
 KindSpec = str | Sequence[Any]

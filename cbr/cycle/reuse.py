@@ -1,7 +1,6 @@
 """From the energies of a block of queries to their answers and probabilities."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, TypeVar
 
 import attrs
@@ -14,6 +13,7 @@ from cbr.energy.base import Energy
 from cbr.energy.neighbourhoods import Neighbourhoods, WholeBase
 from cbr.energy.outcomes import OutcomeSimilarity
 from cbr.errors import check_number
+from cbr.lazy import cached_property
 from cbr.progress import track
 from cbr.similarity.index import CaseIndex
 

@@ -1,7 +1,6 @@
 """The answer to one query, with its reasons."""
 
 from collections.abc import Callable, Mapping
-from functools import cached_property
 from typing import Any
 
 import attrs
@@ -12,6 +11,7 @@ from cbr.cycle.retrieve import Match, matches
 from cbr.cycle.reuse import Answers
 from cbr.energy.neighbourhoods import Neighbourhoods, WholeBase
 from cbr.energy.outcomes import label_of
+from cbr.lazy import cached_property
 
 MOST_WEIGHED = 50
 

@@ -19,6 +19,7 @@ MOST_REFERENCES = 1000
 # k="auto" tries the whole base up to this size, and no larger one is calibrated whole.
 MOST_WHOLE = 2000
 _MOST_PAIRS = 2 * 10**8
+_MOST_HELD = 4 * 10**6
 _BANDWIDTHS = 2.0 ** np.arange(-4, 3.1, 0.5)
 _TEMPERATURES = 2.0 ** np.arange(-7, 4.1, 0.5)
 _SMOOTHINGS = np.array([0.001, 0.003, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.22, 0.3, 0.4, 0.6])
@@ -268,12 +269,12 @@ def short_list(reuse: Reuse, size: int) -> list[int | None]:
     return [*ks, None] if size <= (MOST_WHOLE if shared else KS[-1]) else ks
 
 
-def references_for(reuse: Reuse, index: CaseIndex) -> int:
-    """How many references a search can afford. Code in Python gets fewer."""
-    size = reuse.size(len(index))
-    held = MOST_REFERENCES * 2600 // size**2 if reuse.k or reuse.adaptation else MOST_REFERENCES
+def affordable(reuse: Reuse, index: CaseIndex, ks: Sequence[int | None]) -> int:
+    """How many references `tune` should get. It holds all their neighbourhoods at once."""
+    sizes = [min(k or len(index), len(index)) for k in ks if k or reuse.adaptation]
+    held = max([size**2 for size in sizes] + [len(index) * (None in ks)])
     most = MOST_REFERENCES if index.measure.compiled and reuse.energy.compiled else 200
-    return max(20, min(most, held, _MOST_PAIRS // len(index)))
+    return max(20, min(most, _MOST_HELD // held, _MOST_PAIRS // len(index)))
 
 
 def tune_alone(reuse: Reuse, index: CaseIndex, *, choose_k: bool, seed: int) -> Tuned:
@@ -288,8 +289,5 @@ def tune_alone(reuse: Reuse, index: CaseIndex, *, choose_k: bool, seed: int) -> 
         # T is stored per size², so a sample of the base serves.
         sample = np.sort(random.choice(len(index), MOST_WHOLE, replace=False))
         index = index.take(sample, same_classes=True)
-    most = references_for(reuse, index)
-    if None in ks:
-        most = max(20, min(most, 4 * 10**6 // len(index)))
-    references = References.within(index).sample(most, random)
+    references = References.within(index).sample(affordable(reuse, index, ks), random)
     return min(tune(reuse, index, references, ks), key=lambda tuned: tuned.loss)

@@ -1,7 +1,6 @@
 """A user's function or plugin as an energy."""
 
 import copy
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from cbr.energy.base import Energy
 from cbr.energy.neighbourhoods import Neighbourhoods
 from cbr.energy.outcomes import label_of
 from cbr.errors import InputError, PluginError, shown
+from cbr.lazy import cached_property
 
 
 class Neighbourhood:

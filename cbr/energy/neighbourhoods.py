@@ -1,12 +1,11 @@
 """What an energy sees: for each query of a block, the cases that it is taken over."""
 
-from functools import cached_property
-
 import numpy as np
 
 from cbr import resources
 from cbr.cases import Table
 from cbr.energy.outcomes import OutcomeSimilarity, alike, numeric_candidates
+from cbr.lazy import cached_property
 from cbr.similarity.index import CaseIndex
 
 

@@ -1,10 +1,12 @@
 """How every kernel is compiled."""
 
+import os
 from collections.abc import Callable
 from typing import Any
 
 import numba
 import numpy as np
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
 
 # An index of this type skips the check for negative indices, which would stop a loop vectorising.
@@ -12,6 +14,14 @@ from numba.extending import intrinsic
 U: Any = np.uint64
 
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+
+if hasattr(os, "register_at_fork"):
+    # A child that was forked while another thread compiled would wait for that thread for ever.
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
 
 
 def kernel(function: Callable[..., Any] | None = None, *, reorder: bool = False) -> Any:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from cbr import limits
 from cbr.cases import values
 from cbr.errors import InputError, LimitError
+from cbr.lazy import cached_property
 from cbr.readers import gaps
 from cbr.readers.escapes import Verbatim, unescaped
 from cbr.readers.source import SPACES, TEXT, Source

@@ -4,10 +4,10 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import Any
 
 from cbr.errors import shown
+from cbr.lazy import cached_property
 from cbr.readers import gaps
 from cbr.readers.column import Column
 from cbr.readers.conventions import Conventions

@@ -141,6 +141,9 @@ class Blanked(Similarity):
     def keys(self, queries: Table, cases: Table) -> np.ndarray:
         return self.measure.keys(queries, cases)
 
+    def keys_within(self, points: Table, size: int) -> np.ndarray:
+        return self.measure.keys_within(points, size)
+
     def similarity_of(self, keys: np.ndarray) -> np.ndarray:
         return self.measure.similarity_of(keys)
 

@@ -1,12 +1,12 @@
 """One snapshot of the cases, encoded by a measure and ready to be searched."""
 
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cbr.cases import CaseBase, Table
+from cbr.lazy import cached_property
 from cbr.similarity.base import Similarity
 
 

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Mapping
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from cbr import resources
 from cbr.cases import Table
 from cbr.errors import InputError
 from cbr.kernels.composite import CLOSE, CONSTANT, MEAN, ONE_SIDED, OPEN, TABLE, composite_keys
+from cbr.lazy import cached_property
 
 if TYPE_CHECKING:
     from cbr.similarity.local.base import Curves
