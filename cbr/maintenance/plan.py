@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Collection
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import attrs
@@ -14,6 +14,7 @@ from cbr.cycle import Engine
 from cbr.cycle.model import Model
 from cbr.cycle.state import PRUNED, Change, State
 from cbr.errors import InputError, shown
+from cbr.lazy import cached_property
 from cbr.maintenance import plan_file
 from cbr.maintenance.by_energy import validated
 from cbr.maintenance.plan_file import Record, Tuning

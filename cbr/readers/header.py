@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 
 from cbr.errors import shown
+from cbr.lazy import cached_property
 from cbr.readers.dates import read_date
 from cbr.readers.gaps import DASHES, is_any_mark
 from cbr.readers.numbers import read_number
