@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cbr.cases import Table
-from cbr.kernels.distances import MISMATCH, PRESENCE, SQUARED, distance_keys
+from cbr.kernels.distances import MISMATCH, PRESENCE, SQUARED, even_keys, uneven_keys
 
 
 class Term(NamedTuple):
@@ -37,15 +37,16 @@ class Terms:
         self.weights = np.array([term.weight for term in ordered], np.float64)
         self.gap = gap
         whole = 1.0 if mean else float(self.weights.sum())
-        self._plan = (self.columns, self.forms, self.scales, self.weights, whole, rooted, gap)
-        self._uneven = PRESENCE in self.forms
+        self._plan = (self.columns, self.forms, self.scales, self.weights, whole, rooted)
+        self._presence = PRESENCE in self.forms
 
     def _fill(self, queries: Table, cases: Table, shape: tuple[int, int, int]) -> np.ndarray:
         out = np.empty(shape)
-        uneven = self._uneven or cases.gaps
-        distance_keys(
-            queries.array, queries.start, cases.array, cases.start, *self._plan, uneven, out
-        )
+        sides = (queries.array, queries.start, cases.array, cases.start)
+        if self._presence or cases.gaps or (queries.gaps and not math.isnan(self.gap)):
+            uneven_keys(*sides, *self._plan, self.gap, out)
+        else:
+            even_keys(*sides, *self._plan, out)
         return out
 
     def keys(self, queries: Table, cases: Table) -> np.ndarray:
