@@ -12,7 +12,7 @@ from cbr.kernels.twins import twin_keys, twin_points
 from cbr.learning import network
 from cbr.learning.features import Features
 from cbr.learning.outcomes import Outcomes
-from cbr.learning.pairs import BATCH, FromPairs, Lessons, from_outcomes, train
+from cbr.learning.pairs import BATCH, FromPairs, Lessons, from_outcomes, train, with_selves
 from cbr.learning.state import check, parameters, single
 from cbr.learning.training import MEMBERS, Parameters, folds, one_blas_thread
 from cbr.resources import check_memory
@@ -52,7 +52,11 @@ class Twins(FromPairs):
     ) -> tuple[dict[str, Any], np.ndarray]:
         outcomes = Outcomes(cases)
         seen = folds(outcomes.shuffled(rng), MEMBERS)
-        return self._learn_pairs(rows, features, from_outcomes(outcomes, seen, rng), rng), seen
+        lessons = self._adapted(from_outcomes(outcomes, seen, rng), rng)
+        return self._learn_pairs(rows, features, lessons, rng), seen
+
+    def _adapted(self, lessons: Lessons, rng: np.random.Generator) -> Lessons:
+        return lessons
 
     def _load(self, model: Mapping[str, Any], features: Features) -> int:
         blocks, last = self._blocks(features), parameters(model, "last", None, None)
@@ -140,6 +144,11 @@ class NeuralLocal(Twins):
 
     def __init__(self, *, hidden: int = 4, twins: int = 2, random_state: int | None = 0) -> None:
         super().__init__(hidden, twins, random_state)
+
+    def _adapted(self, lessons: Lessons, rng: np.random.Generator) -> Lessons:
+        # Without pairs of a case with itself, the values of the commonest class come out like
+        # everything. Networks this small also need fewer rounds.
+        return with_selves(lessons, 0.4, rng)._replace(rounds=lessons.rounds * 3 // 8)
 
     @one_blas_thread()
     def _learn_pairs(

@@ -51,6 +51,18 @@ def from_outcomes(outcomes: Outcomes, seen: np.ndarray, rng: np.random.Generator
     return Lessons(draw, held, longer(ROUNDS, len(outcomes)), longer(PATIENCE, len(outcomes)))
 
 
+def with_selves(lessons: Lessons, share: float, rng: np.random.Generator) -> Lessons:
+    """The same lessons, with that share of the pairs turned into a row with itself."""
+
+    def draw(count: int) -> Pairs:
+        pairs, targets = lessons.draw(count)
+        selves = rng.random(count) < share
+        pairs[:, 1, selves], targets[:, selves] = pairs[:, 0, selves], 1
+        return pairs, targets
+
+    return lessons._replace(draw=draw)
+
+
 def from_links(
     must_link: np.ndarray, cannot_link: np.ndarray, rows: int, rng: np.random.Generator
 ) -> Lessons:
