@@ -147,7 +147,7 @@ def rank_similarities(
         rates = []
         for train, test in halves:
             sample = np.random.default_rng(random_state).permutation(len(test))[:_MOST_RANKED]
-            measure = as_similarity(similarity).prepare(train)
+            measure = as_similarity(similarity, random_state).prepare(train)
             rates.append(_inversion_rate(CaseIndex(test.take(sample), measure)))
         energies.append(np.mean(rates))
     index = pd.Index([name for name, _ in named], name="similarity")

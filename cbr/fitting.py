@@ -42,14 +42,7 @@ class _Recipe:
     seed: int
     options: dict[str, Any]
 
-    def measure(self, similarity: Any) -> Similarity:
-        """A measure that is asked for by name takes the fit's seed."""
-        measure = as_similarity(similarity)
-        if isinstance(similarity, str) and "random_state" in measure.get_args():
-            return registry.create("similarity", similarity, random_state=self.seed)
-        return measure
-
-    def state(self, cases: CaseBase, measure: Similarity, reuse: Any, size: int | None) -> State:
+    def state(self, cases: CaseBase, measure: Any, reuse: Any, size: int | None) -> State:
         # Selection chooses k for the cases that it keeps, so the whole base needs no search.
         later = size is not None and _is_auto(self.k)
         settings = {"k": 25 if later else self.k, "random_state": self.seed, **self.options}
@@ -89,7 +82,7 @@ class _Validation:
         for fold, (train, test) in enumerate(self.folds):
             key = (fold, id(similarity))
             if key not in self._measures:
-                self._measures[key] = self.recipe.measure(similarity).prepare(train)
+                self._measures[key] = as_similarity(similarity, self.recipe.seed).prepare(train)
             state = self.recipe.state(train, self._measures[key], reuse, self.size)
             references = References.apart(state.index, test)
             found.append(
@@ -171,6 +164,6 @@ def fit(
         if _is_auto(reuse) and options.get("outcome_similarity") is not None:
             energies = ["coat"]
         similarity, reuse, trials = _chosen(cases, recipe, size, similarities, energies)
-    state = recipe.state(cases, recipe.measure(similarity), reuse, size)
+    state = recipe.state(cases, similarity, reuse, size)
     model = attrs.evolve(state.model, trials=tuple(trials))
     return Engine._on(MemoryJournal(attrs.evolve(state, model=model)))

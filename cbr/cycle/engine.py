@@ -50,7 +50,7 @@ class Engine:
         revise: hooks `(query, solution) -> outcome`, which check or repair an answer.
         retain: the retain policy, as a name, an object or a function.
         abstain: answer None where the confidence is below this.
-        random_state: seeds the sample that k and the temperature are fitted on.
+        random_state: seeds a measure that is given by name, and the sample that calibrates.
     """
 
     def __init__(

@@ -82,14 +82,15 @@ class Model:
         if outcome_similarity is not None:
             outcome_similarity = OutcomeSimilarity(_callable("local", outcome_similarity))
         hooks = [] if revise is None else revise if isinstance(revise, list | tuple) else [revise]
+        seed = check_count("random_state", random_state, least=0)
         return cls(
-            measure=as_similarity(similarity),
+            measure=as_similarity(similarity, seed),
             reuse=Reuse(as_energy(reuse), size, outcome_similarity, as_adaptation(adapt)),
             choose_k=choose_k,
             hooks=tuple(_callable("revise", hook) for hook in hooks),
             policy=_callable("retain", retain),
             abstain=None if abstain is None else check_number("abstain", abstain, least=0, most=1),
-            seed=check_count("random_state", random_state, least=0),
+            seed=seed,
         )
 
     def fitted_to(self, cases: CaseBase, *, anew: bool) -> tuple["Model", CaseIndex]:

@@ -6,12 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from cbr import registry, resources
+from cbr import resources
 from cbr.cases import CaseBase, Id, Table
-from cbr.cases.frames import to_frame
 from cbr.cases.queries import many_queries
 from cbr.cases.shared import SharedList
 from cbr.errors import InputError, check_choice, check_count, check_number, warn
@@ -84,16 +82,12 @@ class SimilarityClustering(ClusterMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None, *, must_link: Any = None, cannot_link: Any = None) -> Self:
         """The pairs are of row positions. `y` is not used."""
-        with inputs._as_input_errors():
-            frame = to_frame(X) if inputs._is_records(X) else inputs._frame(self, X, reset=True)
-            seed = self.random_state
-            if not isinstance(seed, int | np.integer):
-                seed = check_random_state(seed).randint(2**31)
+        frame, seed = inputs.checked_table(self, X), inputs.checked_seed(self.random_state)
         cases = CaseBase.from_table(frame, kinds=self.kinds)
         self._check_options(len(cases))
         links = Constraints(must_link, cannot_link, len(cases))
-        rng = np.random.default_rng(check_count("random_state", seed, least=0))
-        measure = self._fitted_measure(cases, links, int(seed), rng)
+        rng = np.random.default_rng(seed)
+        measure = self._fitted_measure(cases, links, seed, rng)
         points = measure.encode(cases.situations)
         medoids, labels, assign = self._medoids(measure, points, links, rng)
         chosen = cases.take(medoids)
@@ -138,9 +132,7 @@ class SimilarityClustering(ClusterMixin, BaseEstimator):
     def _fitted_measure(
         self, cases: CaseBase, links: Constraints, seed: int, rng: np.random.Generator
     ) -> Similarity:
-        measure = as_similarity(self.similarity)
-        if isinstance(self.similarity, str) and "random_state" in measure.get_args():
-            measure = registry.create("similarity", self.similarity, random_state=seed)
+        measure = as_similarity(self.similarity, seed)
         if self.representatives == "optimised" and not isinstance(measure, SNN):
             raise InputError('Only an SNN has representatives="optimised". Use "medoids".')
         if measure.fitted or not isinstance(measure, FromPairs):

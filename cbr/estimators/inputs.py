@@ -5,12 +5,13 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from cbr.cases import CaseBase
 from cbr.cases.frames import Frame, to_frame
-from cbr.errors import CBRError, InputError
+from cbr.errors import CBRError, InputError, check_count
 
 
 @contextmanager
@@ -37,15 +38,29 @@ def _frame(estimator: Any, X: Any, *, reset: bool) -> Frame:
     return to_frame(validate_data(estimator, X, reset=reset, dtype=None, ensure_all_finite=False))
 
 
+def checked_seed(random_state: Any) -> int:
+    """From an int, None or a RandomState."""
+    if isinstance(random_state, int | np.integer):
+        return check_count("random_state", random_state, least=0)
+    with _as_input_errors():
+        return int(check_random_state(random_state).randint(2**31))
+
+
+def checked_table(estimator: Any, X: Any) -> Frame:
+    """The X of `fit`. It sets the estimator's `n_features_in_`."""
+    with _as_input_errors():
+        return to_frame(X) if _is_records(X) else _frame(estimator, X, reset=True)
+
+
 def checked_cases(
     estimator: Any, X: Any, y: Any, kind: str, kinds: Mapping[str, Any] | None
 ) -> CaseBase:
-    """The cases, with an outcome of that kind. It sets the estimator's `n_features_in_`."""
+    """The cases, with an outcome of that kind."""
     with _as_input_errors():
         if y is None:
             name = type(estimator).__name__
             raise InputError(f"{name} requires y to be passed, but the target y is None.")
-        frame = to_frame(X) if _is_records(X) else _frame(estimator, X, reset=True)
+        frame = checked_table(estimator, X)
         outcomes = column_or_1d(y, warn=True)
         outcomes = check_array(outcomes, ensure_2d=False, dtype=None, input_name="y")
         if kind == "category":

@@ -5,13 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.utils import _safe_indexing, check_random_state
+from sklearn.utils import _safe_indexing
 from sklearn.utils.multiclass import type_of_target
 
 from cbr.cases import CaseBase
 from cbr.cases.inference import infer_outcome
 from cbr.errors import check_choice
-from cbr.estimators.inputs import checked_cases
+from cbr.estimators.inputs import checked_cases, checked_seed
 from cbr.fitting import fit
 from cbr.maintenance import select
 
@@ -81,11 +81,9 @@ class CaseSelector(BaseEstimator):
         return checked_cases(self, X, y, kind, self.kinds)
 
     def fit(self, X: Any, y: Any) -> Self:
-        seed = self.random_state
-        if not isinstance(seed, int | np.integer):
-            seed = check_random_state(seed).randint(2**31)
+        seed = checked_seed(self.random_state)
         cases = self._cases(X, y)
-        engine = fit(cases, self.similarity, reuse=self.reuse, k=25, random_state=int(seed))
+        engine = fit(cases, self.similarity, reuse=self.reuse, k=25, random_state=seed)
         self.plan_ = select(
             engine,
             self.max_cases,
@@ -93,7 +91,7 @@ class CaseSelector(BaseEstimator):
             tolerance=self.tolerance,
             class_weights=self.class_weights,
             floor=self.floor,
-            random_state=int(seed),
+            random_state=seed,
         )
         self.sample_indices_ = np.array(self.plan_.kept, np.intp)
         return self

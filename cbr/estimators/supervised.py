@@ -4,11 +4,10 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from cbr.cycle import Engine
-from cbr.estimators.inputs import checked_cases, checked_queries
+from cbr.estimators.inputs import checked_cases, checked_queries, checked_seed
 from cbr.fitting import fit
 
 
@@ -44,16 +43,14 @@ class CaseBasedEstimator(BaseEstimator):
         return tags
 
     def _fit(self, X: Any, y: Any, kind: str, **options: Any) -> Self:
-        seed = self.random_state
-        if not isinstance(seed, int | np.integer):
-            seed = check_random_state(seed).randint(2**31)
+        seed = checked_seed(self.random_state)
         self.engine_ = fit(
             checked_cases(self, X, y, kind, self.kinds),
             similarity=self.similarity,
             reuse=self.reuse,
             k=self.k,
             max_cases=self.max_cases,
-            random_state=int(seed),
+            random_state=seed,
             **options,
         )
         return self

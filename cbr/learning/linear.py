@@ -138,7 +138,7 @@ class Linear(FromPairs):
         return points.T
 
     def _keys(self, queries: Table, cases: Table, shape: tuple[int, int, int]) -> np.ndarray:
-        return self._terms._fill(queries, cases, shape)
+        return self._terms.grouped_keys(queries, cases, shape)
 
     def similarity_of(self, keys: np.ndarray) -> np.ndarray:
         return 1 / (1 - keys)

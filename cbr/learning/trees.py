@@ -99,7 +99,7 @@ class Trees(Learned):
         return self._nodes.leaves(rows)
 
     def _keys(self, queries: Table, cases: Table, shape: tuple[int, int, int]) -> np.ndarray:
-        return self._terms._fill(queries, cases, shape)
+        return self._terms.grouped_keys(queries, cases, shape)
 
     def similarity_of(self, keys: np.ndarray) -> np.ndarray:
         return np.maximum(1 + keys, 0.0)

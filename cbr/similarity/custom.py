@@ -95,10 +95,15 @@ class Custom(Similarity):
         return other
 
 
-def as_similarity(similarity: Any) -> Similarity:
-    """The caller's own copy of a measure, from a name, an object or a function of two mappings."""
+def as_similarity(similarity: Any, seed: int | None = None) -> Similarity:
+    """The caller's own copy of a measure, from a name, an object or a function of two mappings.
+
+    A built-in that is asked for by name takes the seed.
+    """
     measure = registry.resolve("similarity", similarity)
     if isinstance(measure, Similarity):
+        if seed and isinstance(similarity, str) and "random_state" in measure.get_args():
+            return registry.create("similarity", similarity, random_state=seed)
         return measure
     if not callable(measure):
         raise InputError(

@@ -40,7 +40,7 @@ class Terms:
         self._plan = (self.columns, self.forms, self.scales, self.weights, whole, rooted)
         self._presence = PRESENCE in self.forms
 
-    def _fill(self, queries: Table, cases: Table, shape: tuple[int, int, int]) -> np.ndarray:
+    def grouped_keys(self, queries: Table, cases: Table, shape: tuple[int, int, int]) -> np.ndarray:
         out = np.empty(shape)
         sides = (queries.array, queries.start, cases.array, cases.start)
         if self._presence or cases.gaps or (queries.gaps and not math.isnan(self.gap)):
@@ -50,10 +50,10 @@ class Terms:
         return out
 
     def keys(self, queries: Table, cases: Table) -> np.ndarray:
-        return self._fill(queries, cases, (1, len(queries), len(cases)))[0]
+        return self.grouped_keys(queries, cases, (1, len(queries), len(cases)))[0]
 
     def keys_within(self, points: Table, size: int) -> np.ndarray:
-        return self._fill(points, points, (len(points) // size, size, size))
+        return self.grouped_keys(points, points, (len(points) // size, size, size))
 
     def locals(self, query: Table, cases: Table) -> tuple[np.ndarray, np.ndarray]:
         """For one query: each term's local distance to each case, before weighting and NaN where
