@@ -73,7 +73,8 @@ def plot() -> None:
     sizes, random = [250, 500, 1000, 2000, 4000, 8000], np.random.default_rng(0)
 
     def quadratic(size: int) -> float:
-        inputs = random.random((size, size)), random.integers(0, 2, size), random.random(size)
+        y = random.integers(0, 2, size)
+        inputs = random.random((size, size)), y[:, None] == y, y, random.random(size)
         return speed_jobs.best(lambda: speed_jobs.quadratic_energies(*inputs), 2)
 
     figure = Figure(figsize=(6, 3.6), layout="constrained")

@@ -59,16 +59,20 @@ def engine_on(table: pd.DataFrame, **options: Any) -> cbr.Engine:
     return cbr.Engine(cbr.CaseBase.from_table(table, "outcome"), **options)
 
 
-def quadratic_energies(among: np.ndarray, y: np.ndarray, to_query: np.ndarray) -> list[int]:
-    """The published method for one query: for each class, three n × n comparisons."""
-    alike, energies = y[:, None] == y, []
+def quadratic_energies(
+    among: np.ndarray, alike: np.ndarray, y: np.ndarray, to_query: np.ndarray
+) -> list[int]:
+    """The published method for one query: for each class, the new triples at the query's places.
+
+    It is handed the similarities of situations and of outcomes, and skips rows that cannot count.
+    """
+    energies = []
     for label in np.unique(y):
-        like_query = y == label
-        keys, likes = np.append(to_query, 1.0), np.append(like_query, True)
+        same, other = y == label, y != label
         energies.append(
-            np.count_nonzero((to_query[:, None] >= among) & (like_query[:, None] < alike))
-            + np.count_nonzero((among >= to_query[:, None]) & (alike < like_query[:, None]))
-            + np.count_nonzero((keys[:, None] >= keys) & (likes[:, None] < likes))
+            np.count_nonzero((to_query[other, None] >= among[other]) & alike[other])
+            + np.count_nonzero((among[same] >= to_query[same, None]) & other)
+            + np.count_nonzero(to_query[other, None] >= np.append(to_query[same], 1.0))
         )
     return energies
 
@@ -82,7 +86,8 @@ def energies() -> Result:
     memory, found = peak(), engine.energies(queries).to_numpy()
     among, rows = (engine.similarities(x).to_numpy() for x in (base, queries[:40]))
     y = base["outcome"].to_numpy()
-    runs = [timed(lambda row=row: quadratic_energies(among, y, row)) for row in rows]
+    alike = y[:, None] == y
+    runs = [timed(lambda row=row: quadratic_energies(among, alike, y, row)) for row in rows]
     assert [result for _, result in runs] == found[:40].tolist()
     peer = float(np.median([seconds for seconds, _ in runs]))
     return Result(ours, peer, memory, f"{peer / cold:,.0f}× with building the engine and its rows")

@@ -11,7 +11,7 @@ from cbr.cases import inference, values
 from cbr.cases.frames import Frame, to_frame
 from cbr.cases.schema import Attribute, Id, KindSpec, Schema
 from cbr.cases.shared import SharedList
-from cbr.cases.table import Column, Table
+from cbr.cases.table import Column, Table, as_rows
 from cbr.errors import InputError, LimitError, shown, unknown
 from cbr.lazy import cached_property
 
@@ -230,8 +230,8 @@ class CaseBase:
 
     def rows(self) -> list[dict[str, Any]]:
         """Each case as a mapping, without its id."""
-        merged = map(dict.__or__, self.situations.rows(), self.extras.rows())
-        return [{name: row[name] for name in self.schema.order} for row in merged]
+        columns = self.situations.lists() | self.extras.lists()
+        return as_rows({name: columns[name] for name in self.schema.order})
 
     def columns(self) -> dict[str, Column]:
         """Each column but the id: an array for numbers, else a list with None for gaps."""

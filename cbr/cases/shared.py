@@ -76,10 +76,14 @@ def detached(value: Any) -> Any:
 
 
 class Vocabulary:
-    """The distinct values of a column. It only grows, so a code keeps its meaning."""
+    """The distinct values of a column. It only grows, so a code keeps its meaning.
+
+    `mutable` says whether any value must be copied before it is handed out.
+    """
 
     def __init__(self) -> None:
         self.values: list[Any] = []
+        self.mutable = False
         self._codes: dict[Hashable, int] = {}
         self._lock = Lock()
 
@@ -91,6 +95,7 @@ class Vocabulary:
         if key not in self._codes:
             with self._lock:
                 if key not in self._codes:
+                    self.mutable |= type(value) not in _PLAIN
                     self.values.append(detached(value))
                     self._codes[key] = len(self.values) - 1
         return self._codes[key]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,10 @@ from cbr.errors import InputError
 Column = np.ndarray | Sequence[Any]
 # Values of these types tend to recur in a column, so each is coded once.
 _REPEATING = frozenset({str, int, bool})
+
+
+def as_rows(columns: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
+    return list(map(dict, map(zip, repeat(columns), zip(*columns.values(), strict=True))))
 
 
 class Table:
@@ -107,17 +112,28 @@ class Table:
             return self.novel[column].values[-1 - int(number)]
         return self.vocabularies[column].values[int(number)]
 
+    def _decoded(self, column: int, numbers: list[float]) -> list[Any]:
+        if not (self.gaps or self.novel):
+            vocabulary, attribute = self.vocabularies.get(column), self.attributes[column]
+            if vocabulary is not None and not vocabulary.mutable:
+                known = vocabulary.values
+                return [known[int(code)] for code in numbers]
+            if attribute.kind == "number" and not attribute.integral:
+                return numbers
+        return [detached(self.value(column, number)) for number in numbers]
+
     def values(self, column: int) -> list[Any]:
         """A column as Python values that are the caller's own."""
-        return [detached(self.value(column, x)) for x in self.data[column].tolist()]
+        return self._decoded(column, self.data[column].tolist())
+
+    def lists(self) -> dict[str, list[Any]]:
+        """`values` of every column, by name."""
+        columns = enumerate(self.data.tolist())
+        return {self.attributes[j].name: self._decoded(j, numbers) for j, numbers in columns}
 
     def rows(self) -> list[dict[str, Any]]:
         """Each row as a mapping that is the caller's own."""
-        names = [each.name for each in self.attributes]
-        return [
-            {names[j]: detached(self.value(j, x)) for j, x in enumerate(row)}
-            for row in self.data.T.tolist()
-        ]
+        return as_rows(self.lists()) if self.attributes else [{} for _ in range(len(self))]
 
     def coded_row(self, row: Mapping[str, Any], *, grow: bool = False) -> "Table":
         """One mapping in this table's coding. With `grow`, new values join the vocabularies."""

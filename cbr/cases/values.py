@@ -23,6 +23,8 @@ def plain(value: Any) -> Any:
     """A built-in Python value for a NumPy or pandas scalar, and None for any kind of gap."""
     if type(value) is str or type(value) is int:
         return value
+    if type(value) is float:
+        return value if value == value else None
     if isinstance(value, np.datetime64 | np.timedelta64):
         value = value.astype(f"{value.dtype.char}8[us]")
     if isinstance(value, np.generic):
@@ -39,8 +41,10 @@ def is_number(value: Any) -> bool:
 
 
 def to_number(value: Any) -> float:
+    if type(value) in (float, int) and -limits.MAGNITUDE <= value <= limits.MAGNITUDE:
+        return float(value)
     try:
-        usable = type(value) is float or is_number(value) or "_" not in value
+        usable = is_number(value) or "_" not in value
         number = float(value) if usable else math.nan
     except OverflowError:
         number = math.inf

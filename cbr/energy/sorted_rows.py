@@ -1,6 +1,5 @@
 """CoAT over the whole base for classes, in O(n log n) a query, from each anchor's sorted row."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from cbr.similarity.index import CaseIndex
 _BLOCK = 2**16  # keys at a time
 _TASK = 256  # anchors for each hand-over to a thread
 _WORTH_THREADS = 2**17
+_BYTES_PER_PAIR = 10  # a key, and half an entry of a guide
 
 
 class Run(NamedTuple):
@@ -23,8 +23,32 @@ class Run(NamedTuple):
     kin: slice
 
 
+class Rows(NamedTuple):
+    """Each anchor's keys: the `own` of its class sorted, then the rest sorted; and their guides."""
+
+    keys: np.ndarray
+    own: int
+    guides: list[np.ndarray]
+
+    @classmethod
+    def guided(cls, keys: np.ndarray, own: int) -> "Rows":
+        guides = []
+        for start, stop in ((0, own), (own, keys.shape[1])):
+            guides.append(np.empty((len(keys), 2 + (stop - start) // 2), np.int32))
+            class_inversions.make_guides(keys, start, stop, guides[-1])
+        return cls(keys, own, guides)
+
+    def count(self, part: slice, asked: np.ndarray, out: np.ndarray) -> None:
+        """out[0] += Σ A[a] and out[1] += Σ B[a], given those anchors' keys to the queries."""
+        keys, own, n = self.keys[part], self.own, self.keys.shape[1]
+        class_inversions.count_below(keys, 0, own, self.guides[0][part], asked, True, out[0])
+        below = np.zeros(asked.shape[1], np.int64)
+        class_inversions.count_below(keys, own, n, self.guides[1][part], asked, False, below)
+        out[1] += len(keys) * (n - own) - below
+
+
 class SortedRows:
-    """The base in order of class. Rows are kept if all n² keys fit in memory, else rebuilt."""
+    """The base in order of class. Rows are kept if all of them fit in memory, else rebuilt."""
 
     def __init__(self, index: CaseIndex) -> None:
         targets = index.targets()
@@ -37,7 +61,7 @@ class SortedRows:
             kin = slice(start, start + count)
             self.runs += [Run(column, _shifted(part, start), kin) for part in _even(count)]
             start += count
-        self._kept: dict[int, np.ndarray] = {}
+        self._kept: dict[int, Rows] = {}
 
     @classmethod
     def of(cls, index: CaseIndex) -> "SortedRows":
@@ -45,21 +69,21 @@ class SortedRows:
             index.cache["sorted rows"] = cls(index)
         return index.cache["sorted rows"]
 
-    def blocks(self, run: Run, *, keep: bool) -> Iterator[tuple[Table, np.ndarray]]:
-        """The run's anchors, a few at a time, with their rows as `anchor_counts` takes them."""
-        n = len(self.points)
-        keep = keep and 8 * n * n <= resources.memory()
-        for part in resources.spans(run.anchors.stop - run.anchors.start, _BLOCK // n):
-            part = _shifted(part, run.anchors.start)
-            rows = self._kept.get(part.start)
-            if rows is None:
-                rows = self._sorted(self.points[part], run.kin)
-                if keep:
-                    self._kept[part.start] = rows
-            yield self.points[part], rows
+    def blocks(self, run: Run) -> list[slice]:
+        """The run's anchors, a few at a time."""
+        parts = resources.spans(run.anchors.stop - run.anchors.start, _BLOCK // len(self.points))
+        return [_shifted(part, run.anchors.start) for part in parts]
 
-    def _sorted(self, anchors: Table, kin: slice) -> np.ndarray:
-        keys = self.measure.keys(anchors, self.points)
+    def rows(self, anchors: slice, kin: slice) -> Rows:
+        rows = self._kept.get(anchors.start)
+        if rows is None:
+            rows = Rows.guided(self.sorted(anchors, kin), kin.stop - kin.start)
+            if _BYTES_PER_PAIR * len(self.points) ** 2 <= resources.memory():
+                self._kept[anchors.start] = rows
+        return rows
+
+    def sorted(self, anchors: slice, kin: slice) -> np.ndarray:
+        keys = self.measure.keys(self.points[anchors], self.points)
         own = kin.stop - kin.start
         if kin.start:
             keys[:, : kin.stop] = np.roll(keys[:, : kin.stop], own, axis=1)
@@ -91,11 +115,10 @@ def energies(index: CaseIndex, queries: Table) -> np.ndarray:
 
     def at_anchors(run: Run) -> np.ndarray:
         counts = np.zeros((2, len(queries)), np.int64)
-        for anchors, rows in base.blocks(run, keep=True):
+        for block in base.blocks(run):
+            anchors, rows = base.points[block], base.rows(block, run.kin)
             for part in resources.spans(len(anchors), _BLOCK // len(queries)):
-                keys = measure.keys(anchors[part], queries)
-                own = run.kin.stop - run.kin.start
-                class_inversions.anchor_counts(rows[part], own, keys, counts)
+                rows.count(part, measure.keys(anchors[part], queries), counts)
         return counts
 
     blocks = resources.spans(len(queries), _BLOCK // len(index))
@@ -111,7 +134,7 @@ def total_energy(index: CaseIndex) -> int:
 
     def at_anchors(run: Run) -> int:
         own = run.kin.stop - run.kin.start
-        blocks = base.blocks(run, keep=False)
-        return sum(class_inversions.row_inversions(rows, own) for _, rows in blocks)
+        rows = (base.sorted(block, run.kin) for block in base.blocks(run))
+        return sum(class_inversions.row_inversions(keys, own) for keys in rows)
 
     return sum(resources.run_all(at_anchors, base.runs, threaded=index.measure.compiled))

@@ -9,7 +9,7 @@ class r, where
 
 import numpy as np
 
-from cbr.kernels.jit import U, either, inline, kernel
+from cbr.kernels.jit import U, either, inline, kernel, prefetch
 from cbr.kernels.rounding import SPARE, bits_of, float_of
 
 
@@ -43,50 +43,99 @@ def _step(row: np.ndarray, at: int, half: int, key: float) -> int:
     return either(row[U(at + half)] < key, at + half, at)
 
 
-@kernel
-def _count_below(row: np.ndarray, keys: np.ndarray, out: np.ndarray) -> None:
-    """out[i] += the entries of the sorted row that are below keys[i].
+@inline
+def _bucket(key: float, least: float, scale: float, last: int) -> int:
+    """Never falls as the key rises, which is all that exactness needs."""
+    return np.int32(min(max((key - least) * scale, 0.0), float(last)))
 
-    Eight searches advance together, so that their loads overlap. len(keys) is a multiple of 8.
-    """
-    for i in range(U(0), U(len(keys)), U(8)):
-        x0, x1, x2, x3 = keys[i], keys[i + U(1)], keys[i + U(2)], keys[i + U(3)]
-        x4, x5, x6, x7 = keys[i + U(4)], keys[i + U(5)], keys[i + U(6)], keys[i + U(7)]
-        p0 = p1 = p2 = p3 = p4 = p5 = p6 = p7 = -1
-        left = len(row) + 1
-        while left > 1:
-            half = left >> 1
-            p0, p1 = _step(row, p0, half, x0), _step(row, p1, half, x1)
-            p2, p3 = _step(row, p2, half, x2), _step(row, p3, half, x3)
-            p4, p5 = _step(row, p4, half, x4), _step(row, p5, half, x5)
-            p6, p7 = _step(row, p6, half, x6), _step(row, p7, half, x7)
-            left -= half
-        found = (p0, p1, p2, p3, p4, p5, p6, p7)
-        for lane in range(U(8)):
-            out[i + lane] += found[lane] + 1
+
+@inline
+def _scale(row: np.ndarray, buckets: int) -> float:
+    return buckets / max(row[-1] - row[0], 1e-290)
 
 
 @kernel
-def anchor_counts(rows: np.ndarray, own: int, keys: np.ndarray, out: np.ndarray) -> None:
-    """out[0] += Σ A[a] and out[1] += Σ B[a], over anchors of one class, for each query.
+def make_guides(rows: np.ndarray, start: int, stop: int, guides: np.ndarray) -> None:
+    """A guide to the sorted keys rows[a, start:stop], which shortens searches in them.
 
-    rows (anchors, n) holds each anchor's keys: the `own` of its class sorted, then the rest sorted.
-    keys is (anchors, queries). O(log n) for each anchor and query.
+    Their range is cut into equal buckets. guides[a, 0] is the most keys that any bucket holds, and
+    guides[a, 1 + b] the start of a window of that many which covers bucket b. O(n) an anchor.
     """
-    count = keys.shape[1]
+    buckets = guides.shape[1] - 1
+    for a in range(len(rows) if stop > start else 0):
+        row, guide = rows[a, start:stop], guides[a]
+        least, scale = row[0], _scale(row, buckets)
+        for b in range(U(buckets + 1)):
+            guide[b] = 0
+        for i in range(U(len(row))):
+            guide[U(_bucket(row[i], least, scale, buckets - 1) + 1)] = i + U(1)
+        # Each entry is now where its bucket ends, or 0 if it is empty.
+        begin = widest = 0
+        for b in range(U(1), U(buckets + 1)):
+            end = max(begin, guide[b])
+            guide[b], widest, begin = begin, max(widest, end - begin), end
+        for b in range(U(1), U(buckets + 1)):
+            guide[b] = min(guide[b], len(row) - widest)
+        guide[0] = widest
+
+
+@kernel
+def count_below(
+    rows: np.ndarray,
+    start: int,
+    stop: int,
+    guides: np.ndarray,
+    keys: np.ndarray,
+    or_equal: bool,
+    out: np.ndarray,
+) -> None:
+    """out[q] += the entries of rows[a, start:stop] below keys[a, q], summed over the anchors a.
+
+    A binary search within the guide's window: O(log n) at worst for each anchor and query. Eight
+    advance together, so that their loads overlap. Meanwhile the next row is fetched in order,
+    unless that would load more than the searches read.
+    """
+    count, buckets = keys.shape[1], guides.shape[1] - 1
     padded = (count + 7) // 8 * 8
-    exact, above = np.zeros(padded), np.zeros(padded)
-    low, below = np.zeros(padded, np.int64), np.zeros(padded, np.int64)
-    for a in range(len(rows)):
+    x, at = np.zeros(padded), np.zeros(padded, np.int32)
+    lines = (stop - start) // padded + 1 if stop - start < 16 * padded else 0
+    for a in range(len(rows) if stop > start else 0):
+        row, guide = rows[a, start:stop], guides[a, 1:]
+        least, scale = row[0], _scale(row, buckets)
+        for q in range(U(padded)):
+            at[q] = 0
         for q in range(U(count)):
-            bits = bits_of(keys[a, q])
             # The next float up is below the next rounded key, which turns ≤ into <.
-            exact[q], above[q] = keys[a, q], float_of(bits + 1 + 2 * (bits >> 63))
-        _count_below(rows[a, :own], above, low)
-        _count_below(rows[a, own:], exact, below)
-    for q in range(count):
-        out[0, q] += low[q]
-        out[1, q] += len(rows) * (rows.shape[1] - own) - below[q]
+            bits = bits_of(keys[a, q])
+            x[q] = float_of(bits + 1 + 2 * (bits >> 63)) if or_equal else keys[a, q]
+            at[q] = _bucket(keys[a, q], least, scale, buckets - 1)
+        next_row = np.int64(row.ctypes.data) + rows.strides[0]
+        next_guide = np.int64(guide.ctypes.data) + guides.strides[0]
+        for i in range(U(0), U(padded), U(8)):
+            for _ in range(lines):
+                prefetch(next_row)
+                prefetch(next_guide)
+                next_row, next_guide = next_row + 64, next_guide + 16
+            i1, i2, i3, i4 = i + U(1), i + U(2), i + U(3), i + U(4)
+            i5, i6, i7 = i + U(5), i + U(6), i + U(7)
+            x0, x1, x2, x3, x4, x5, x6, x7 = x[i], x[i1], x[i2], x[i3], x[i4], x[i5], x[i6], x[i7]
+            p0, p1 = guide[U(at[i])] - 1, guide[U(at[i1])] - 1
+            p2, p3 = guide[U(at[i2])] - 1, guide[U(at[i3])] - 1
+            p4, p5 = guide[U(at[i4])] - 1, guide[U(at[i5])] - 1
+            p6, p7 = guide[U(at[i6])] - 1, guide[U(at[i7])] - 1
+            left = guides[a, 0] + 1
+            while left > 1:
+                half = left >> 1
+                p0, p1 = _step(row, p0, half, x0), _step(row, p1, half, x1)
+                p2, p3 = _step(row, p2, half, x2), _step(row, p3, half, x3)
+                p4, p5 = _step(row, p4, half, x4), _step(row, p5, half, x5)
+                p6, p7 = _step(row, p6, half, x6), _step(row, p7, half, x7)
+                left -= half
+            at[i], at[i1], at[i2], at[i3], at[i4], at[i5], at[i6], at[i7] = (
+                p0, p1, p2, p3, p4, p5, p6, p7,
+            )  # fmt: skip
+        for q in range(U(count)):
+            out[q] += at[q] + 1
 
 
 @kernel
@@ -122,7 +171,10 @@ def query_counts(packed: np.ndarray, own_keys: np.ndarray, out: np.ndarray) -> N
 
 @kernel
 def row_inversions(rows: np.ndarray, own: int) -> int:
-    """The inversions at anchors of one class, from `rows` as in `anchor_counts`. O(n) an anchor."""
+    """The inversions at anchors of one class. O(n) an anchor.
+
+    Each row holds an anchor's keys: the `own` of its class sorted, and then the rest sorted.
+    """
     total = 0
     for row in rows:
         low = 0

@@ -6,6 +6,8 @@ from typing import Any
 
 import numba
 import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
 
@@ -58,4 +60,18 @@ def _either(_context: Any, condition: Any, first: Any, second: Any) -> Any:
     return numba.int64(numba.boolean, numba.int64, numba.int64), generate
 
 
+def _prefetch(_context: Any, address: Any) -> Any:
+    """Start loading an address into the second-level cache. It never faults."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        word = ir.IntType(32)
+        form = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, form, "llvm.prefetch.p0")
+        pointer = builder.inttoptr(arguments[0], cgutils.voidptr_t)
+        builder.call(function, [pointer, word(0), word(2), word(1)])
+
+    return numba.void(numba.int64), generate
+
+
 either: Any = intrinsic(_either)
+prefetch: Any = intrinsic(_prefetch)
