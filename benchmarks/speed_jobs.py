@@ -121,6 +121,7 @@ def cars() -> Result:
     measures = {name: local.Linear() for name in numbers} | dict.fromkeys(labels, "equality")
     engine = cbr.Engine(cbr.CaseBase.from_table(base), Composite(measures))
     ours = best(lambda: [engine.retrieve(query, k=5) for query in queries], 30)
+    read = best(lambda: [[(m.case, m.parts) for m in engine.retrieve(q)] for q in queries], 30)
     memory = peak()
 
     import cbrkit
@@ -135,7 +136,9 @@ def cars() -> Result:
     )
     for query, result in zip(queries, results, strict=True):
         assert [match.id for match in engine.retrieve(query, k=5)] == list(result.ranking)
-    return Result(ours / 20, peer / 20, memory)
+    return Result(
+        ours / 20, peer / 20, memory, f"{peer / read:,.0f}× reading each case and its parts"
+    )
 
 
 def million() -> Result:

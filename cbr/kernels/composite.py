@@ -169,7 +169,8 @@ def composite_keys(
                         for i in range(count):
                             # 0 / 0 marks a case with nothing to compare.
                             divisor = weight[inner, i] if uneven else whole
-                            score[0, i] = (total[inner, i] if own < MIN else divisor) / divisor
+                            mean = total[inner, i] * (1.0 / divisor)
+                            score[0, i] = mean if own < MIN else divisor / divisor
                         if own == EUCLIDEAN:
                             for i in range(count):
                                 score[0, i] = np.sqrt(score[0, i])
@@ -227,9 +228,9 @@ def composite_keys(
                             weight[level, i] += 0.0 if np.isnan(score[0, i]) else share
                 at, row, group, scored = U(offset), U(q), U(g), compared[1] > 0.0
                 if plain_mean and scored:
-                    whole = compared[1]
+                    inverse = 1.0 / compared[1]
                     for i in range(count):
-                        out[group, row, at + i] = round_key(total[1, i] / whole)
+                        out[group, row, at + i] = round_key(total[1, i] * inverse)
                     continue
                 for i in range(count):
                     key = score[0, i]
