@@ -22,7 +22,6 @@ OURS: dict[str, dict[str, Any]] = {
     "10%": {"max_cases": 0.1},
     "auto-10%": AUTO | {"max_cases": 0.1},
     "auto-5%": AUTO | {"max_cases": 0.05},
-    "auto-all": AUTO,
 }
 
 

@@ -1,6 +1,6 @@
 """The answer to one query, with its reasons."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import attrs
@@ -91,22 +91,29 @@ class Solution:
 
     @cached_property
     def supporting(self) -> list[Evidence]:
-        """Of the 50 best cases, those that agree with the answer, the most helpful first.
+        """Of the 50 best cases, those that agree with the answer and do it no harm, best first.
 
         A number agrees if it is among the half that lie nearest to the answer.
         """
-        return self._side(True, lambda evidence: -evidence.effect)
+        return self._side(1)
 
     @cached_property
     def opposing(self) -> list[Evidence]:
-        """The others, the most harmful first."""
-        return self._side(False, lambda evidence: evidence.effect)
+        """Those that disagree and do not help it, the most harmful first.
 
-    def _side(self, agrees: bool, order: Callable[[Evidence], float]) -> list[Evidence]:
+        Under CoAT a far case of another outcome helps the answer. It is on neither side.
+        """
+        return self._side(-1)
+
+    def _side(self, sign: int) -> list[Evidence]:
         away = np.abs(self._ranked[2][:MOST_WEIGHED] - self._answers.targets[self._row])
         agreeing = away <= (0 if self._answers.near.has_classes else np.median(away))
-        sides = zip(self._evidence, agreeing, strict=True)
-        return sorted((evidence for evidence, side in sides if side == agrees), key=order)
+        side = [
+            evidence
+            for evidence, agrees in zip(self._evidence, agreeing, strict=True)
+            if agrees == (sign > 0) and sign * evidence.effect >= 0
+        ]
+        return sorted(side, key=lambda evidence: -sign * evidence.effect)
 
     @cached_property
     def _evidence(self) -> list[Evidence]:

@@ -258,6 +258,7 @@ def test_the_evidence_is_what_leaving_each_case_out_does(k, reuse):
         assert side and all((each.match.case["y"] == solution.outcome) == agrees for each in side)
         effects = [each.effect for each in side]
         assert effects == sorted(effects, reverse=agrees)
+        assert all(effect >= 0 if agrees else effect <= 0 for effect in effects)
         others = [id for id in retrieved if id != side[0].match.id]
         assert effects[0] == pytest.approx(lead(retrieved) - lead(others))
 

@@ -1,0 +1,60 @@
+"""How near the two main kernels come to what this machine can do, on one thread."""
+
+import re
+
+import numba
+import numpy as np
+from speed_jobs import best
+
+import cbr
+from cbr.energy.sorted_rows import Rows
+from cbr.kernels.distances import even_keys
+from cbr.similarity import Gower
+
+COLUMNS, QUERIES = 8, 1000
+
+
+@numba.njit(fastmath={"reassoc"})
+def arithmetic(values: np.ndarray, repeats: int) -> float:
+    """A term's four operations, on data that stay in the first-level cache, with no stores."""
+    total = 0.0
+    for repeat in range(repeats):
+        for i in range(len(values)):
+            total += 0.3 * abs(values[i] - repeat)
+    return total
+
+
+def distances(random: np.random.Generator) -> None:
+    cases = cbr.CaseBase.from_table(random.random((2048, COLUMNS)))
+    measure, points = Gower().fit(cases), cases.situations
+    ours = best(lambda: measure.keys(points[:32], points), 300) / (32 * 2048)
+    values = random.random(2048)
+    limit = best(lambda: arithmetic(values, 1000), 30) / 2048e3 * COLUMNS
+    uncached = numba.njit(even_keys.signatures[0], error_model="numpy")(even_keys.py_func)
+    packed = re.findall(r"pd\s.*%([xyz]mm)", uncached.inspect_asm(uncached.signatures[0]))
+    print(
+        f"distances: {ours * 1e9:.2f} ns a pair, against {limit * 1e9:.2f} for the arithmetic "
+        f"alone; vector registers: {max(packed, default='none')}"
+    )
+
+
+def searches(random: np.random.Generator, size: int) -> None:
+    keys = -np.abs(random.normal(size=(2000, size)))
+    keys[:, : size // 2].sort()
+    keys[:, size // 2 :].sort()
+    blocks = [Rows.guided(block, size // 2) for block in np.split(keys, 100)]
+    asked, out = -np.abs(random.normal(size=(20, QUERIES))), np.zeros((2, QUERIES), np.int64)
+    ours = best(lambda: [rows.count(slice(None), asked, out) for rows in blocks]) / 2000 / QUERIES
+    limit = best(keys.max) * 10 / 8 / 2000 / QUERIES
+    print(
+        f"searches, {size:,} cases: {ours * 1e9:.1f} ns an anchor and query, against "
+        f"{limit * 1e9:.1f} to read the rows once for {QUERIES:,} queries"
+    )
+
+
+if __name__ == "__main__":
+    cbr.configure(threads=1)
+    generator = np.random.default_rng(0)
+    distances(generator)
+    for cases in (2000, 10_000):
+        searches(generator, cases)
