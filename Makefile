@@ -24,12 +24,15 @@ accuracy: $(VENV)/.core
 	$(BIN)/python benchmarks/regression.py
 
 # The peers have an environment of their own, because cbrkit needs a newer Python than cbr does.
-BENCH_PYTHON ?= python3.13
+PYTHONS = $(PYTHON) python3.13 python3.14 $(wildcard $(HOME)/.pyenv/versions/3.1*/bin/python)
+BENCH_PYTHON ?= $(shell for each in $(PYTHONS); do \
+	$$each -c 'import sys; sys.exit(sys.version_info < (3, 13))' 2>/dev/null && echo $$each && break; done)
 bench: .venv-bench/.peers
 	.venv-bench/bin/python benchmarks/speed.py
+	.venv-bench/bin/python benchmarks/kernels.py
 
 .venv-bench/.peers: pyproject.toml benchmarks/requirements.txt
-	$(BENCH_PYTHON) -m venv .venv-bench
+	$(or $(BENCH_PYTHON),$(error The peers need Python 3.13 or later: set BENCH_PYTHON)) -m venv .venv-bench
 	.venv-bench/bin/python -m pip install --quiet -e '.[plot]' -r benchmarks/requirements.txt
 	touch $@
 

@@ -12,6 +12,9 @@ from cbr.cli.screen import Screen, duration, percent
 from cbr.cycle import Engine
 from cbr.fitting import fit
 
+# Few enough to read, and enough to have cases on both sides.
+_SHOWN = 9
+
 
 def _tumours() -> CaseBase:
     data = load_breast_cancer()
@@ -31,7 +34,7 @@ def run(args: Namespace) -> None:
     for name, size in (("all cases", None), ("after selection", 0.1)):
 
         def make(train: CaseBase, size: float | None = size) -> Engine:
-            engines.append(fit(train, max_cases=size, random_state=seed))
+            engines.append(fit(train, k=_SHOWN, max_cases=size, random_state=seed))
             return engines[-1]
 
         found = evaluation.cross_validate(make, cases, random_state=seed)
