@@ -80,7 +80,8 @@ def plot() -> None:
     figure = Figure(figsize=(6, 3.6), layout="constrained")
     axes = figure.subplots()
     axes.loglog(sizes, list(map(quadratic, sizes)), "o-", label="published method, NumPy")
-    axes.loglog(sizes, list(map(speed_jobs.seconds_per_query, sizes)), "o-", label="cbr")
+    ours = [speed_jobs.best(speed_jobs.thousand_energies(size)) / 1000 for size in sizes]
+    axes.loglog(sizes, ours, "o-", label="cbr")
     axes.set_xticks(sizes, map("{:,}".format, sizes))
     axes.set_xticks([], minor=True)
     axes.set(xlabel="cases", ylabel="seconds per query", title="Exact energies, one thread")

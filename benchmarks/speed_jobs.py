@@ -93,15 +93,17 @@ def energies() -> Result:
     return Result(ours, peer, memory, f"{peer / cold:,.0f}× with building the engine and its rows")
 
 
-def seconds_per_query(size: int) -> float:
+def thousand_energies(size: int) -> Callable[[], Any]:
     table = grown(shuffled("phoneme"), size + 1000)
     engine = engine_on(table[:size], k=None)
-    return best(lambda: engine.energies(table[size:])) / 1000
+    return lambda: engine.energies(table[size:])
 
 
 def growth() -> Result:
-    small = seconds_per_query(1000)
-    return Result(seconds_per_query(10_000), small, peak())
+    large, small = thousand_energies(10_000), thousand_energies(1000)
+    # In turns, so that a slow spell of the machine falls on both.
+    turns = np.median([(best(large, 1), best(small, 1)) for _ in range(9)], axis=0) / 1000
+    return Result(turns[0], turns[1], peak())
 
 
 def letter() -> Result:

@@ -10,6 +10,7 @@ from cbr.kernels import class_inversions
 from cbr.similarity.index import CaseIndex
 
 _BLOCK = 2**16  # keys at a time
+_KEPT_BLOCK = 2**19  # longer, because the fetching ahead stops at the end of a block
 _TASK = 256  # anchors for each hand-over to a thread
 _WORTH_THREADS = 2**17
 _BYTES_PER_PAIR = 10  # a key, and half an entry of a guide
@@ -62,6 +63,8 @@ class SortedRows:
             self.runs += [Run(column, _shifted(part, start), kin) for part in _even(count)]
             start += count
         self._kept: dict[int, Rows] = {}
+        self._keeps = _BYTES_PER_PAIR * len(index) ** 2 <= resources.memory()
+        self._step = (_KEPT_BLOCK if self._keeps else _BLOCK) // max(1, len(index))
 
     @classmethod
     def of(cls, index: CaseIndex) -> "SortedRows":
@@ -71,14 +74,14 @@ class SortedRows:
 
     def blocks(self, run: Run) -> list[slice]:
         """The run's anchors, a few at a time."""
-        parts = resources.spans(run.anchors.stop - run.anchors.start, _BLOCK // len(self.points))
+        parts = resources.spans(run.anchors.stop - run.anchors.start, self._step)
         return [_shifted(part, run.anchors.start) for part in parts]
 
     def rows(self, anchors: slice, kin: slice) -> Rows:
         rows = self._kept.get(anchors.start)
         if rows is None:
             rows = Rows.guided(self.sorted(anchors, kin), kin.stop - kin.start)
-            if _BYTES_PER_PAIR * len(self.points) ** 2 <= resources.memory():
+            if self._keeps:
                 self._kept[anchors.start] = rows
         return rows
 

@@ -21,6 +21,8 @@ from cbr.progress import track
 
 DEFAULT_SHARE = 0.1
 _FOLDS = 5
+# Enough held-out cases to tell accuracy to within a point. A large base needs only some folds.
+_ENOUGH_HELD_OUT = 2000
 _GROWTH = 1.6
 _LARGEST_TRIED = 2000
 
@@ -73,8 +75,9 @@ class _Curve:
     def _make_folds(self) -> Iterator[tuple[State, Options, CaseBase]]:
         cases, options = self.state.index.cases, self.options
         cases = cases.take(np.delete(np.arange(len(cases)), cases.positions(options.drop)))
-        folds = min(_FOLDS, len(cases))
-        for train, test in evaluation.split(cases, folds=folds, random_state=options.random_state):
+        seed = options.random_state
+        folds = evaluation.split(cases, folds=min(_FOLDS, len(cases)), random_state=seed)
+        for train, test in folds[: -(-_ENOUGH_HELD_OUT * _FOLDS // len(cases))]:
             classes = set(train.extras.values(0)) if train.schema.has_classes else range(len(train))
             if len(classes) < 2:
                 continue
