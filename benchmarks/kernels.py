@@ -44,7 +44,9 @@ def searches(random: np.random.Generator, size: int) -> None:
     keys[:, size // 2 :].sort()
     blocks = [Rows.guided(block, size // 2) for block in np.split(keys, 100)]
     asked, out = -np.abs(random.normal(size=(20, QUERIES))), np.zeros((2, QUERIES), np.int64)
-    ours = best(lambda: [rows.count(slice(None), asked, out) for rows in blocks]) / 2000 / QUERIES
+    ours = (
+        best(lambda: [rows.add_counts(slice(None), asked, out) for rows in blocks]) / 2000 / QUERIES
+    )
     limit = best(keys.max) * 10 / 8 / 2000 / QUERIES
     print(
         f"searches, {size:,} cases: {ours * 1e9:.1f} ns an anchor and query, against "

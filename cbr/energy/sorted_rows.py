@@ -39,7 +39,7 @@ class Rows(NamedTuple):
             class_inversions.make_guides(keys, start, stop, guides[-1])
         return cls(keys, own, guides)
 
-    def count(self, part: slice, asked: np.ndarray, out: np.ndarray) -> None:
+    def add_counts(self, part: slice, asked: np.ndarray, out: np.ndarray) -> None:
         """out[0] += Σ A[a] and out[1] += Σ B[a], given those anchors' keys to the queries."""
         keys, own, n = self.keys[part], self.own, self.keys.shape[1]
         class_inversions.count_below(keys, 0, own, self.guides[0][part], asked, True, out[0])
@@ -121,7 +121,7 @@ def energies(index: CaseIndex, queries: Table) -> np.ndarray:
         for block in base.blocks(run):
             anchors, rows = base.points[block], base.rows(block, run.kin)
             for part in resources.spans(len(anchors), _BLOCK // len(queries)):
-                rows.count(part, measure.keys(anchors[part], queries), counts)
+                rows.add_counts(part, measure.keys(anchors[part], queries), counts)
         return counts
 
     blocks = resources.spans(len(queries), _BLOCK // len(index))

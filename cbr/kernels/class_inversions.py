@@ -44,7 +44,7 @@ def _step(row: np.ndarray, at: int, half: int, key: float) -> int:
 
 
 @inline
-def _bucket(key: float, least: float, scale: float, last: int) -> int:
+def _bucket(key: float, least: float, scale: float, last: int) -> np.int32:
     """Never falls as the key rises, which is all that exactness needs."""
     return np.int32(min(max((key - least) * scale, 0.0), float(last)))
 
