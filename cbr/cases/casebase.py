@@ -112,6 +112,8 @@ class CaseBase:
         frame = to_frame(table)
         outcome, id = (None if name is None else str(name) for name in (outcome, id))
         ignored = [ignore] if isinstance(ignore, str) else [str(name) for name in ignore]
+        if not isinstance(kinds, Mapping | None):
+            raise InputError(f"kinds must be a mapping by column, not {shown(kinds)}.")
         declared = {str(name): spec for name, spec in (kinds or {}).items()}
         if not frame.length:
             if not declared:

@@ -34,6 +34,8 @@ def to_frame(table: Any, names: Sequence[str] | None = None) -> Frame:
         )
     if hasattr(table, "iloc") and hasattr(table, "columns"):
         return _from_pandas(table)
+    if type(table).__name__ == "Series":
+        raise InputError("A Series is not a table. Pass a DataFrame, even for one row or column.")
     if isinstance(table, np.ndarray):
         return _from_array(table, names)
     if isinstance(table, Mapping):

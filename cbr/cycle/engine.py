@@ -268,6 +268,12 @@ class Engine:
         self.close()
 
 
+def check_engine(engine: Any) -> None:
+    if not isinstance(engine, Engine):
+        hint = " Give its `engine_`." if hasattr(engine, "engine_") else ""
+        raise InputError(f"Expected an Engine, not a {type(engine).__name__}.{hint}")
+
+
 def check_cases(cases: Any) -> None:
     if not isinstance(cases, CaseBase):
         raise InputError(

@@ -7,10 +7,10 @@ import pandas as pd
 
 from cbr.cycle import Engine
 from cbr.cycle.batch import check_solvable, label_array
+from cbr.cycle.engine import check_engine
 from cbr.cycle.journal import MemoryJournal
 from cbr.dask import tasks
 from cbr.errors import InputError, shown, unknown, warn
-from cbr.storage.files import check_engine
 
 
 def _predicted(partition: pd.DataFrame, engine: Engine, dtype: np.dtype) -> pd.Series:

@@ -7,8 +7,8 @@ import attrs
 import numpy as np
 
 from cbr.cases import CaseBase
-from cbr.cycle import Engine
 from cbr.cycle.batch import check_solvable
+from cbr.cycle.engine import Engine, check_engine
 from cbr.cycle.tuning import References
 from cbr.maintenance.competence import Effects, effects
 from cbr.maintenance.suspicion import repeats, suspicion
@@ -106,6 +106,7 @@ def audit(
     """
     import pandas as pd
 
+    check_engine(engine)
     state = engine._state
     index, cases = state.index, state.index.cases
     check_solvable(index)

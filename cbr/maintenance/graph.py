@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cbr import resources
-from cbr.cycle import Engine
 from cbr.cycle.batch import check_solvable
+from cbr.cycle.engine import Engine, check_engine
 from cbr.maintenance.reasons import agree
 from cbr.maintenance.suspicion import neighbours
 
@@ -42,6 +42,7 @@ def competence_graph(engine: Engine) -> "nx.DiGraph":
     """
     import networkx as nx
 
+    check_engine(engine)
     state = engine._state
     index, ids = state.index, state.index.cases.ids
     check_solvable(index)

@@ -10,7 +10,7 @@ import numpy as np
 from cbr import evaluation, registry
 from cbr.cases import CaseBase, Id
 from cbr.cases.casebase import to_ids
-from cbr.cycle import Engine
+from cbr.cycle.engine import Engine, check_engine
 from cbr.cycle.journal import MemoryJournal
 from cbr.cycle.state import Change, State
 from cbr.errors import InputError, PluginError, check_number, shown, warn
@@ -160,6 +160,7 @@ def select(
         class_weights: a weight by class, or "balanced".
         floor: the least number of cases that each class keeps.
     """
+    check_engine(engine)
     state, chooser = engine._state, resolved_method(method)
     options = Options(
         keep=keep,

@@ -1,9 +1,8 @@
 """Every case of an engine as a table."""
 
 from cbr.cases.table import Column
-from cbr.cycle.engine import Engine
+from cbr.cycle.engine import Engine, check_engine
 from cbr.cycle.state import ACTIVE, PRUNED, REMOVED
-from cbr.storage.files import check_engine
 
 _STATUS = {ACTIVE: "active", REMOVED: "removed", PRUNED: "pruned"}
 

@@ -5,14 +5,13 @@ import secrets
 import shutil
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from cbr.cycle.engine import Engine
+from cbr.cycle.engine import Engine, check_engine
 from cbr.cycle.journal import MemoryJournal
 from cbr.cycle.state import Change, State
-from cbr.errors import InputError, StorageError, shown
+from cbr.errors import StorageError, shown
 from cbr.storage import snapshot
 from cbr.storage.database import Database, patiently
 from cbr.storage.failures import ForeignFileError, encoding, explaining
@@ -64,12 +63,6 @@ def connect(path: PathLike) -> Engine:
     except BaseException:
         database.close()
         raise
-
-
-def check_engine(engine: Any) -> None:
-    if not isinstance(engine, Engine):
-        hint = " Give its `engine_`." if hasattr(engine, "engine_") else ""
-        raise InputError(f"Expected an Engine, not a {type(engine).__name__}.{hint}")
 
 
 def _located(path: PathLike) -> tuple[Path, str]:

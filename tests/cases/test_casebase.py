@@ -139,6 +139,8 @@ def test_time_zones_become_utc():
         (pd.DataFrame([[1, 2, 3]], columns=["x", "x", "y"]), {}, "2 columns named 'x'"),
         (np.zeros((1, limits.COLUMNS + 1)), {}, "columns are past the limit"),
         ("cases.csv", {}, "read_cases"),
+        (pd.Series([1, 2]), {}, "Pass a DataFrame"),
+        (ROWS, {"kinds": ["x"]}, "kinds must be a mapping"),
     ],
     ids=lambda value: value[:25] if isinstance(value, str) else "",
 )

@@ -209,3 +209,9 @@ def test_a_small_memory_limit_shrinks_the_pool_or_refuses():
     assert len(select(engine, 10).kept) == 10
     with pytest.raises(cbr.CBRError, match=r"needs about.*method='energy'"):
         select(engine, 10, method="backward")
+
+
+@pytest.mark.parametrize("name", ["select", "influence", "audit", "competence_graph"])
+def test_cases_in_place_of_an_engine_are_refused(name):
+    with pytest.raises(cbr.CBRError, match="Expected an Engine, not a CaseBase"):
+        getattr(cbr.maintenance, name)(rings(10))
