@@ -27,8 +27,6 @@ def _reinterpret(source: Any, target: Any) -> Any:
 
 bits_of = _reinterpret(types.float64, types.int64)
 float_of = _reinterpret(types.int64, types.float64)
-bits_of_single = _reinterpret(types.float32, types.int32)
-single_of = _reinterpret(types.int32, types.float32)
 
 
 @inline

@@ -6,7 +6,7 @@ from cbr import resources
 from cbr.cycle.reuse import Calibration, Reuse
 from cbr.cycle.tuning import References, Tuned, affordable, short_list, tune
 from cbr.energy import CoAT, Kernel
-from cbr.errors import InputError, LimitError
+from cbr.errors import InputError
 from cbr.maintenance.problem import Method, Problem
 from cbr.maintenance.search import Search
 from cbr.maintenance.tables import InversionTable, LossTable, MassTable, MeanTable, Objective
@@ -35,11 +35,6 @@ def validated(problem: Problem, kept: np.ndarray, ks: list[int | None] | None = 
     return min(tune(problem.reuse, small, references, ks), key=lambda tuned: tuned.loss)
 
 
-def _counts_inversions(problem: Problem) -> bool:
-    reuse = problem.reuse
-    return problem.has_classes and isinstance(reuse.energy, CoAT) and not reuse.outcome_similarity
-
-
 def _search(
     problem: Problem,
     pool: np.ndarray,
@@ -54,10 +49,7 @@ def _search(
     job, way_out = f"Selecting among {size:,} cases", "Use method='energy' with a smaller max_cases"
     table: LossTable
     if bandwidth is None:
-        needed = InversionTable.bytes_for(size, count, len(problem.floors))
-        resources.check_memory(needed, job, way_out)
-        if max(size, count) > InversionTable.MOST_CASES:
-            raise LimitError(f"{job} is past the limit of CoAT's table. {way_out}.")
+        InversionTable.check_fits(size, count, len(problem.floors), job, way_out)
         table = InversionTable(index, references, objective)
     else:
         resources.check_memory(4 * size * count, job, way_out)
@@ -96,7 +88,8 @@ class ByEnergy(Method):
         by_kernel = _searched(problem, size, coat=False)
         cells = 4 * size**2 * len(problem.floors)
         room = min(_COAT_CELLS, resources.memory() // 8)
-        if not _counts_inversions(problem) or size > _COAT_SIZE or cells > room:
+        served = InversionTable.serves(problem.reuse, problem.index)
+        if not served or size > _COAT_SIZE or cells > room:
             return by_kernel
         found = [by_kernel, _searched(problem, size, coat=True)]
         return min(found, key=lambda kept: validated(problem, kept).loss)
@@ -134,7 +127,7 @@ class Backward(Method):
         options, references = problem.options, problem.references()
         importance = problem.importance(references)
         objective = Objective(options.loss or "hinge", importance, options.margin)
-        coat = _counts_inversions(problem)
+        coat = InversionTable.serves(problem.reuse, problem.index)
         bandwidth = None if coat else _bandwidth(problem, references, problem.size or 1)
         return _eliminated(problem, references, objective, bandwidth)
 

@@ -13,9 +13,9 @@ from cbr.cycle.engine import Engine, check_engine
 from cbr.cycle.model import Model
 from cbr.cycle.reuse import Answers
 from cbr.cycle.tuning import References
-from cbr.energy import CoAT, Kernel, Vote
+from cbr.energy import Kernel, Vote
 from cbr.energy.neighbourhoods import Neighbourhoods
-from cbr.errors import InputError, LimitError, check_number
+from cbr.errors import InputError, check_number
 from cbr.maintenance.tables import CAP, InversionTable, Objective
 from cbr.progress import track
 from cbr.similarity.index import CaseIndex
@@ -79,9 +79,7 @@ def _retrieved(
 def _by_table(index: CaseIndex, references: References, margin: float) -> Iterator[Effects]:
     size, classes = len(index), len(index.classes.labels)
     job, way_out = f"The influence of {size:,} cases with k=None", "Give the engine a k"
-    resources.check_memory(InversionTable.bytes_for(size, 64, classes), job, way_out)
-    if size > InversionTable.MOST_CASES:
-        raise LimitError(f"{job} is past the limit of CoAT's table. {way_out}.")
+    InversionTable.check_fits(size, 64, classes, job, way_out)
     rows = np.arange(len(references.own))
     for block in track(resources.spans(len(rows), max(64, 2**21 // (size * classes))), "Weighing"):
         group = references.take(rows[block])
@@ -171,7 +169,7 @@ def effects(
         raise InputError("A reference case has a class that the base lacks.")
     if reuse.size(len(index)) < len(index) or reuse.adaptation is not None:
         return _retrieved(model, index, references, margin)
-    if isinstance(reuse.energy, CoAT) and classes and reuse.outcome_similarity is None:
+    if InversionTable.serves(reuse, index):
         return _by_table(index, references, margin)
     if isinstance(reuse.energy, Kernel | Vote):
         return _by_weights(model, index, references, margin)

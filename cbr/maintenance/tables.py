@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from cbr import resources
+from cbr.cycle.reuse import Reuse
 from cbr.cycle.tuning import References
 from cbr.energy.coat import CoAT
 from cbr.energy.kernel import exponents
+from cbr.errors import LimitError
 from cbr.kernels import selection
 from cbr.similarity.index import CaseIndex
 
@@ -142,8 +144,16 @@ class InversionTable(LossTable):
     MOST_CASES = 16_000
 
     @staticmethod
-    def bytes_for(cases: int, references: int, classes: int) -> int:
-        return 2 * cases * (cases + references * (classes + 2))
+    def serves(reuse: Reuse, index: CaseIndex) -> bool:
+        """Whether this table's energy is the engine's."""
+        plain = isinstance(reuse.energy, CoAT) and reuse.outcome_similarity is None
+        return plain and index.cases.schema.has_classes
+
+    @classmethod
+    def check_fits(cls, cases: int, references: int, classes: int, job: str, way_out: str) -> None:
+        resources.check_memory(2 * cases * (cases + references * (classes + 2)), job, way_out)
+        if max(cases, references) > cls.MOST_CASES:
+            raise LimitError(f"{job} is past the limit of CoAT's table. {way_out}.")
 
     def __init__(self, pool: CaseIndex, references: References, objective: Objective) -> None:
         super().__init__(pool, references)
