@@ -31,3 +31,10 @@ def _restore_resources():
     threads, memory = resources.threads(), resources.memory()
     yield
     cbr.configure(threads=threads, memory=memory)
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Name a file's content by its argument: parallel workers must collect the same ids."""
+    if isinstance(val, bytes) or (isinstance(val, str) and not val.isprintable()):
+        return argname
+    return None

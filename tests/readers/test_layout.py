@@ -39,7 +39,7 @@ SAME = {
     "zero bytes as padding": CLEAN.replace("Pau", "Pau\0\0"),
     "spaces round quotes": QUOTED,
     "separator after each case": HEADER + BODY.replace("\n", ",\n"),
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32")},
 }
 REPORTED = {
@@ -176,7 +176,7 @@ def test_rows_that_resemble_notes_are_kept(file):
         (CLEAN.replace("Pau", ""), {"id": "town"}, "line 5.*id is missing"),
         (CLEAN.encode("cp1252"), {"encoding": "utf-8"}, "line 2: .*not utf-8"),
         (CLEAN + "\0" * 20, {}, "line 6: a zero byte"),
-        (gzip.compress(CLEAN.encode())[:-20], {}, "cannot read"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-20], {}, "cannot read"),
         (b"\xd0\xcf\x11\xe0\xa1", {}, "Save it as .xlsx"),
         (b"SQLite format 3\0", {}, "model"),
         ("<!DOCTYPE html>\n<html>", {}, "web page"),
