@@ -1,4 +1,4 @@
-"""The proximity of supervised extra trees."""
+"""The proximity of supervised extra trees, and the agreement of their verdicts."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,14 +6,17 @@ from typing import Any
 import numpy as np
 
 from cbr.cases import CaseBase
+from cbr.errors import check_number
+from cbr.kernels.distances import ABSOLUTE, MISMATCH
 from cbr.kernels.features import multiply
 from cbr.learning.features import Features
 from cbr.learning.outcomes import Outcomes
-from cbr.learning.state import parameters, single
+from cbr.learning.state import check, parameters, single, stored
 from cbr.learning.training import folds, one_blas_thread
-from cbr.learning.trees import MOST_IN_BAG, Trees, flattened, grow, legacy_generator
+from cbr.learning.trees import Nodes, Trees, flattened, grow, legacy_generator
 from cbr.progress import track
 from cbr.resources import spans
+from cbr.similarity.terms import Term, Terms
 
 # Of every FOLDS bags, each leaves out its own share of the cases, so every case is out of as many.
 FOLDS = 4
@@ -21,8 +24,8 @@ TREES_PER_BAG = 4
 AXES_PER_BAG = 6
 _MOST_IN_AXIS = 96
 _RIDGE = 0.5
-# A node is split if it has this many cases, times the square root of the bag's size.
-_LEAST_SPLIT = 0.4
+# A node is too large to be a region with this many cases, times the square root of the bag's size.
+_REGION = 0.4
 
 
 def _discriminants(
@@ -50,25 +53,55 @@ def _discriminants(
 def _learner(outcomes: Outcomes, width: int, rng: np.random.Generator) -> Any:
     from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
 
-    size = min(MOST_IN_BAG, len(outcomes) - len(outcomes) // FOLDS)
-    # Leaves grow with the base, so that a few kept cases still meet every query; but they must not
-    # outgrow the classes.
-    least = _LEAST_SPLIT * np.sqrt(size)
-    if not outcomes.numeric:
-        least = min(least, size / outcomes.count / 2)
     return (ExtraTreeRegressor if outcomes.numeric else ExtraTreeClassifier)(
         max_features=round(np.sqrt(width + AXES_PER_BAG)),
-        min_samples_split=max(2, round(least)),
         random_state=legacy_generator(rng),
     )
 
 
+def _region_bound(outcomes: Outcomes) -> int:
+    """Regions grow with the base, so that a few kept cases still meet every query; but they must
+    not outgrow the classes.
+    """
+    size = len(outcomes) - len(outcomes) // FOLDS
+    bound = _REGION * np.sqrt(size)
+    return round(bound if outcomes.numeric else min(bound, size / outcomes.count / 2))
+
+
+def leaf_marks(learner: Any, bound: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each leaf of a fitted tree, depth first: whether a region begins there, and its verdict.
+
+    A region is the first node on a path that has fewer cases than `bound`, or else the leaf.
+    """
+    tree = learner.tree_
+    leaves = tree.feature < 0
+    large = np.flatnonzero(~leaves & (tree.n_node_samples >= bound))
+    begins = np.zeros(len(leaves), bool)
+    begins[np.r_[0, large + 1, tree.children_right[large]]] = True
+    values = tree.value[leaves, 0]
+    verdicts = learner.classes_[values.argmax(1)] if hasattr(learner, "classes_") else values[:, 0]
+    return np.diff(begins.cumsum()[leaves], prepend=0) > 0, verdicts
+
+
 class Forest(Trees):
-    """The share of extra trees, grown on the outcomes, in which two cases reach the same leaf.
+    """How often supervised extra trees put two cases in one region, and judge them alike.
+
+    A region is a node with few cases. A verdict is the class, or the rank of the number, at the
+    leaf below it. `verdicts` is their share of the similarity, so 0 gives the plain proximity. They
+    let a few cases follow a boundary that is finer than the regions.
 
     Each tree learns from a sample of the cases, its bag. It may split on an attribute, or on one
     of a few linear discriminants of that bag, so a slanted boundary needs few leaves.
     """
+
+    def __init__(
+        self, *, trees: int = 128, verdicts: float = 0.5, random_state: int | None = 0
+    ) -> None:
+        super().__init__(trees=trees, random_state=random_state)
+        self.verdicts = check_number("verdicts", verdicts, least=0, most=1)
+
+    def get_args(self) -> dict[str, Any]:
+        return {"verdicts": self.verdicts, **super().get_args()}
 
     @one_blas_thread()
     def _learn(
@@ -76,24 +109,41 @@ class Forest(Trees):
     ) -> tuple[dict[str, Any], np.ndarray]:
         outcomes, width = Outcomes(cases), rows.shape[1]
         learner, seen = _learner(outcomes, width, rng), np.zeros((self.trees, len(rows)), bool)
-        trees, axes = [], []
+        trees, axes, marks, bound = [], [], [], _region_bound(outcomes)
         for turn, own in enumerate(track(spans(self.trees, TREES_PER_BAG), "Growing trees")):
             if turn % FOLDS == 0:
                 bags = folds(outcomes.shuffled(rng), FOLDS, least=1)
-            bag = rng.permutation(np.flatnonzero(bags[turn % FOLDS]))[:MOST_IN_BAG]
-            seen[own, bag] = True
+            seen[own] = bag = bags[turn % FOLDS]
             plain, values = rows[bag], outcomes.values[bag]
             axes.append(single(_discriminants(plain, values, outcomes.numeric, rng)))
             inputs = np.asfortranarray(np.hstack([plain, plain @ axes[-1]]), np.float32)
             columns = np.r_[:width, width + turn * AXES_PER_BAG + np.arange(AXES_PER_BAG)]
-            trees += [grow(learner, inputs, values, columns) for _ in range(own.start, own.stop)]
-        return flattened(trees) | {"axes": np.hstack(axes)}, seen
+            for _ in range(own.start, own.stop):
+                trees.append(grow(learner, inputs, values, columns))
+                marks.append(leaf_marks(learner, bound))
+        begins, verdicts = map(np.concatenate, zip(*marks, strict=True))
+        narrow = np.float32 if outcomes.numeric else np.min_scalar_type(outcomes.count)
+        marked = {"begins": begins, "verdicts": verdicts.astype(narrow), "ranks": outcomes.numeric}
+        return flattened(trees) | marked | {"axes": np.hstack(axes)}, seen
 
     def _load(self, model: Mapping[str, Any], features: Features) -> int:
+        """A point has each tree's region, and then its verdict."""
         self._axes = parameters(model, "axes", features.width, None)
-        return self._load_nodes(model, sum(self._axes.shape))
+        self._nodes = Nodes(model, sum(self._axes.shape))
+        leaves = np.flatnonzero(self._nodes.features < 0)
+        ranks = model.get("ranks")
+        check(type(ranks) is bool, "ranks")
+        self._marks = np.zeros((len(self._nodes.features), 2))
+        self._marks[leaves, 0] = stored(model, "begins", bool, len(leaves)).cumsum()
+        self._marks[leaves, 1] = stored(model, "verdicts", np.float32, len(leaves), most=1)
+        parts = [(MISMATCH, 1 - self.verdicts), (ABSOLUTE if ranks else MISMATCH, self.verdicts)]
+        parts *= len(self._nodes.roots)
+        terms = (Term(j, form, share, share) for j, (form, share) in enumerate(parts) if share)
+        self._terms = Terms(terms, mean=True)
+        return len(parts)
 
     def _points(self, rows: np.ndarray) -> np.ndarray:
         oblique = np.zeros((len(rows), self._axes.shape[1]))
         multiply(rows, self._axes, oblique)
-        return self._nodes.leaves(np.concatenate([rows, oblique], axis=1))
+        leaves = self._nodes.leaves(np.concatenate([rows, oblique], axis=1)).astype(np.int64)
+        return self._marks[leaves].transpose(0, 2, 1).reshape(2 * len(leaves), len(rows))

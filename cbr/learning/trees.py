@@ -16,8 +16,6 @@ from cbr.similarity.terms import Term, Terms
 
 Tree = tuple[np.ndarray, np.ndarray, np.ndarray]
 
-MOST_IN_BAG = 4000
-
 
 def grow(
     learner: Any, rows: np.ndarray, targets: np.ndarray, columns: np.ndarray | None = None
@@ -87,10 +85,7 @@ class Trees(Learned):
         return {"trees": self.trees, **super().get_args()}
 
     def _load(self, model: Mapping[str, Any], features: Features) -> int:
-        return self._load_nodes(model, features.width)
-
-    def _load_nodes(self, model: Mapping[str, Any], width: int) -> int:
-        self._nodes = Nodes(model, width)
+        self._nodes = Nodes(model, features.width)
         trees = len(self._nodes.roots)
         self._terms = Terms((Term(tree, MISMATCH, 1.0) for tree in range(trees)), mean=True)
         return trees

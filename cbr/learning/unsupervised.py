@@ -10,9 +10,10 @@ from cbr.errors import check_number
 from cbr.kernels.trees import mass_keys
 from cbr.learning.features import Features
 from cbr.learning.state import check, single, stored
-from cbr.learning.trees import MOST_IN_BAG, Nodes, Tree, Trees, flattened, grow, legacy_generator
+from cbr.learning.trees import Nodes, Tree, Trees, flattened, grow, legacy_generator
 from cbr.progress import track
 
+_MOST_IN_BAG = 4000
 # An isolation tree is grown on 2 ** DEPTH cases, and no deeper than this.
 DEPTH = 8
 _LEAVES = 2**DEPTH
@@ -48,7 +49,7 @@ class UnsupervisedForest(Trees):
     ) -> tuple[dict[str, Any], None]:
         from sklearn.tree import DecisionTreeClassifier
 
-        size = min(len(rows), MOST_IN_BAG // 2)
+        size = min(len(rows), _MOST_IN_BAG // 2)
         learner = DecisionTreeClassifier(
             max_features="sqrt",
             min_samples_leaf=max(1, round(np.sqrt(size) / 2)),
@@ -81,7 +82,7 @@ class UnsupervisedExtraTrees(Trees):
     def _learn(
         self, cases: CaseBase, rows: np.ndarray, features: Features, rng: np.random.Generator
     ) -> tuple[dict[str, Any], None]:
-        size = min(len(rows), MOST_IN_BAG)
+        size = min(len(rows), _MOST_IN_BAG)
         least = max(2, round(self.smoothing * size))
         samples = _samples(rows, size, self.trees, rng)
         return flattened(_random_trees(samples, rng, min_samples_split=least)), None

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sklearn.tree import ExtraTreeRegressor
+from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
 
 import cbr
 from cbr.errors import InputError
@@ -17,6 +17,7 @@ from cbr.learning import (
     UnsupervisedExtraTrees,
     UnsupervisedForest,
     Weights,
+    forest,
     trees,
 )
 from cbr.learning.losses import LOSSES
@@ -43,15 +44,47 @@ def test_flat_trees_reach_the_leaves_of_scikit_learn(seed):
     assert (found == [learner.apply(new) for learner in learners]).all()
 
 
-@pytest.mark.parametrize("kind", [Forest, UnsupervisedForest, UnsupervisedExtraTrees, Mass])
+@given(st.integers(0, 1000), st.integers(0, 45), st.booleans())
+def test_leaves_are_marked_with_their_region_and_verdict(seed, bound, numeric):
+    rng = np.random.default_rng(seed)
+    rows, outcomes = rng.normal(size=(40, 3)), rng.choice([1, 4, 5], 40)
+    kind = ExtraTreeRegressor if numeric else ExtraTreeClassifier
+    tree = kind(random_state=seed).fit(rows, outcomes)
+    begins, verdicts = forest.leaf_marks(tree, bound)
+    leaves = np.flatnonzero(tree.tree_.feature < 0).searchsorted(tree.apply(rows))
+    found, expected = begins.cumsum()[leaves], naive.regions(tree, rows, bound)
+    assert ((found[:, None] == found) == (expected[:, None] == expected)).all()
+    assert (verdicts[leaves] == tree.predict(rows)).all()
+
+
+@settings(max_examples=8)
+@given(st.integers(0, 1000), st.sampled_from([0, 0.3, 0.5, 1]), st.sampled_from("ya"))
+def test_the_forest_matches_its_definition(seed, share, outcome):
+    cases = cbr.CaseBase.from_table(plane(80, seed).columns(), outcome)
+    measure = Forest(trees=5, verdicts=share).fit(cases)
+    model, rows = measure.get_state()["model"], measure._features(cases.situations)
+    paths = [naive.paths(model, row) for row in np.hstack([rows, rows @ model["axes"]])]
+    expected = [[naive.forest(model, a, b, share) for b in paths] for a in paths[:3]]
+    np.testing.assert_allclose(similarities(measure, cases)[:3], expected, atol=1e-11)
+
+
+def test_verdicts_let_a_few_cases_follow_a_fine_boundary():
+    points = np.random.default_rng(0).random((2000, 2))
+    table = {"u": points[:, 0], "v": points[:, 1], "y": (points * 5).astype(int).sum(1) % 2}
+    cases = cbr.CaseBase.from_table(table, "y")
+    train, test = cases.take(np.arange(1000)), cases.take(np.arange(1000, 2000))
+    engines = (cbr.fit(train, Forest(trees=32, verdicts=x), max_cases=10) for x in (0, 0.5))
+    without, with_verdicts = (cbr.evaluation.score(engine, test) for engine in engines)
+    assert without < 0.75 and with_verdicts > 0.85
+
+
+@pytest.mark.parametrize("kind", [UnsupervisedForest, UnsupervisedExtraTrees, Mass])
 @settings(max_examples=4)
 @given(st.integers(0, 1000))
 def test_tree_similarities_match_their_definitions(kind, seed):
     cases = plane(30, seed)
     measure = kind(trees=5).fit(cases)
     model, rows = measure.get_state()["model"], measure._features(cases.situations)
-    if kind is Forest:
-        rows = np.hstack([rows, rows @ model["axes"]])
     paths = [naive.paths(model, row) for row in rows]
     expected = [
         [naive.mass(a, b, paths) if kind is Mass else naive.proximity(a, b) for b in paths]
@@ -164,6 +197,7 @@ def test_an_expert_can_fix_and_exclude():
         (lambda: Weights().set_state({"spreads": {}, "weights": None}), "damaged"),
         (lambda: Linear(loss="triplets"), "Did you mean 'triplet'"),
         (lambda: Forest(trees=0), "trees"),
+        (lambda: Forest(verdicts=2), "verdicts"),
         (lambda: SNN(random_state=-1), "random_state"),
     ],
 )

@@ -75,6 +75,27 @@ def proximity(first, second):
     return np.mean([a[-1] == b[-1] for a, b in zip(first, second, strict=True)])
 
 
+def regions(tree, rows, bound):
+    """For each row, the first node on its path in a scikit-learn tree with under `bound` cases."""
+    found = []
+    for on_path in tree.decision_path(rows).toarray():
+        path = np.flatnonzero(on_path)
+        found.append(next((n for n in path if tree.tree_.n_node_samples[n] < bound), path[-1]))
+    return np.array(found)
+
+
+def forest(model, first, second, share):
+    """From the paths of two rows: a share for agreeing verdicts, and the rest for one region."""
+    leaves = np.flatnonzero(model["features"] < 0).tolist()
+    scores = []
+    for a, b in zip(first, second, strict=True):
+        low, high = sorted((leaves.index(a[-1]), leaves.index(b[-1])))
+        together = not model["begins"][low + 1 : high + 1].any()
+        gap = abs(float(model["verdicts"][low]) - float(model["verdicts"][high]))
+        scores.append((1 - share) * together + share * (1 - gap if model["ranks"] else gap == 0))
+    return np.mean(scores)
+
+
 def mass(first, second, base):
     """From the paths of two rows, and those of every case of the base."""
     shares = []

@@ -146,6 +146,8 @@ def make(folder):
     write(folder / "vote.cbr", PLAIN, reuse="vote", retain="when-wrong")
     options = {"reuse": "kernel", "adapt": "differences", "retain": "small-margin"}
     write(folder / "numbers.cbr", PLAIN, numeric=True, **options)
+    trees = cbr.create("similarity", "forest", **ARGUMENTS["forest"])
+    write(folder / "forest-numbers.cbr", PLAIN, numeric=True, similarity=trees)
 
     measures, columns = {}, {}
     for name in uncovered("local", folder):
