@@ -12,6 +12,7 @@ from cbr.cases.casebase import to_id, to_ids
 from cbr.cases.queries import checked_mapping, one_query
 from cbr.cases.values import plain
 from cbr.cycle import batch
+from cbr.cycle.erasing import purging
 from cbr.cycle.journal import Journal, MemoryJournal, Transactions
 from cbr.cycle.model import Model
 from cbr.cycle.retain import Always
@@ -65,7 +66,7 @@ class Engine:
         revise: Any = None,
         retain: Any = "always",
         abstain: float | None = None,
-        random_state: int = 0,
+        random_state: int | None = 0,
     ) -> None:
         check_cases(cases)
         model = Model.of(
@@ -245,8 +246,12 @@ class Engine:
         self._apply(Change("restore", to_ids(ids)))
 
     def purge(self, ids: Ids) -> None:
-        """Erase cases for good, active or archived, and from the history too."""
-        self._apply(Change("purge", to_ids(ids)))
+        """Erase cases for good, active or archived, and from the history too.
+
+        If what was fitted holds a value that only they had, it is fitted again.
+        """
+        with self.transaction():
+            self._apply(purging(self._state, to_ids(ids)))
 
     def refit(self) -> None:
         """Fit the measure, an "auto" k and the calibration again, on the active cases."""

@@ -14,7 +14,7 @@ from cbr.cycle.reuse import Calibration, Reuse
 from cbr.cycle.tuning import KS, tune_alone
 from cbr.energy.custom import as_energy
 from cbr.energy.outcomes import OutcomeSimilarity
-from cbr.errors import InputError, check_count, check_number, shown
+from cbr.errors import InputError, check_count, check_number, check_seed, shown
 from cbr.similarity.base import Similarity
 from cbr.similarity.custom import as_similarity
 from cbr.similarity.index import CaseIndex
@@ -74,7 +74,7 @@ class Model:
         revise: Any,
         retain: Any,
         abstain: float | None,
-        random_state: int,
+        random_state: int | None,
     ) -> "Model":
         """From the arguments of `Engine`, checked. Nothing is fitted."""
         choose_k = isinstance(k, str) and k == "auto"
@@ -82,7 +82,7 @@ class Model:
         if outcome_similarity is not None:
             outcome_similarity = OutcomeSimilarity(_callable("local", outcome_similarity))
         hooks = [] if revise is None else revise if isinstance(revise, list | tuple) else [revise]
-        seed = check_count("random_state", random_state, least=0)
+        seed = check_seed(random_state)
         return cls(
             measure=as_similarity(similarity, seed),
             reuse=Reuse(as_energy(reuse), size, outcome_similarity, as_adaptation(adapt)),

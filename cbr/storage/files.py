@@ -25,7 +25,7 @@ def save(engine: Engine, path: PathLike, *, archive: bool = True) -> None:
     """Write an engine to a model file, whole or not at all.
 
     An older model at `path` is replaced, and engines connected to it see the new one. Any other
-    file is refused. With `archive=False`, removed cases are left out, as if purged.
+    file is refused. With `archive=False`, removed cases are left out, and nothing is refitted.
     """
     check_engine(engine)
     target, name = _located(path)
