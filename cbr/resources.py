@@ -1,10 +1,12 @@
 """Bounds on threads and memory, and the thread pool that runs the kernels."""
 
+import math
 import os
 import re
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from cbr.errors import InputError, LimitError, check_count, shown
@@ -45,6 +47,16 @@ def threads() -> int:
 
 def memory() -> int:
     return _memory
+
+
+def machine_memory() -> float:
+    """The bytes of the machine or of its container, whichever is less; inf if unknown."""
+    bounds = [math.inf]
+    with suppress(AttributeError, OSError, ValueError):
+        bounds.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    with suppress(OSError, ValueError), open("/sys/fs/cgroup/memory.max") as limit:
+        bounds.append(int(limit.read()))
+    return min(bound for bound in bounds if bound > 0)
 
 
 def check_memory(needed: float, job: str, way_out: str) -> None:

@@ -16,6 +16,7 @@ from cbr.readers.formats import blocks_of, source_of
 from cbr.readers.inferring import Typed
 from cbr.readers.options import ReadOptions, option
 from cbr.readers.outputs import PathLike, check_distinct
+from cbr.readers.sizing import within_memory
 from cbr.readers.source import Names, joined
 
 
@@ -45,7 +46,7 @@ class CaseFile:
         wanted = [str(name) for name in (outcome, id, *ignored, *kinds) if name is not None]
         self._path = path
         self._source = source_of(path, options, wanted)
-        self._block = joined(blocks_of(path, self._source))
+        self._block = joined(within_memory(path, blocks_of(path, self._source), self._source))
         if not len(self._block.lines) and not kinds:
             raise self._source.error("it has no rows")
         self._names = Names(self._block.columns)
