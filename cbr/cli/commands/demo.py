@@ -2,7 +2,6 @@
 
 from argparse import Namespace
 
-import numpy as np
 from sklearn.datasets import load_breast_cancer
 
 from cbr import evaluation
@@ -43,11 +42,14 @@ def run(args: Namespace) -> None:
     screen.table(["base", "cases", "held-out accuracy", "time per query"], rows)
 
     _, unseen = evaluation.split(cases, random_state=seed)[-1]
-    query = unseen.take(np.arange(1)).rows()[0]
-    truth = query.pop("diagnosis")
+    solutions = engines[-1].solutions(unseen)
+    place = next((i for i, each in enumerate(solutions) if each.opposing), 0)
+    truth = unseen.rows()[place]["diagnosis"]
     screen.say()
-    screen.say(f"One tumour that the small base never saw. It was {truth}.")
+    screen.say(
+        f"One tumour that the small base never saw, with cases on both sides. It was {truth}."
+    )
     screen.say()
-    describing.show_solution(screen, cases, "Prediction", engines[-1].solve(query))
+    describing.show_solution(screen, cases, "Prediction", solutions[place])
     screen.say()
     screen.say("Now your own: cbr fit DATA.csv --outcome COLUMN --max-cases 10% -o model.cbr")
