@@ -4,6 +4,7 @@ import difflib
 import importlib
 import math
 import numbers
+import os
 import reprlib
 import warnings
 from collections.abc import Collection, Iterable
@@ -69,6 +70,13 @@ def check_count(option: str, value: object, *, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
         raise InputError(f"{option} must be a whole number from {least} up, not {shown(value)}.")
     return int(value)
+
+
+def check_seed(random_state: object) -> int:
+    """A whole number as it is, and for None a new one."""
+    if random_state is None:
+        return int.from_bytes(os.urandom(4)) >> 1
+    return check_count("random_state", random_state, least=0)
 
 
 def check_number(

@@ -13,7 +13,7 @@ from cbr.cycle import Engine
 from cbr.cycle.engine import check_cases
 from cbr.energy.coat import total_energy
 from cbr.energy.outcomes import alike
-from cbr.errors import InputError, check_count
+from cbr.errors import InputError, check_count, check_seed
 from cbr.progress import track
 from cbr.similarity.custom import as_similarity
 from cbr.similarity.index import CaseIndex
@@ -46,14 +46,14 @@ class Validation:
 
 
 def split(
-    cases: CaseBase, *, folds: int = 5, random_state: int = 0
+    cases: CaseBase, *, folds: int = 5, random_state: int | None = 0
 ) -> list[tuple[CaseBase, CaseBase]]:
     """The training and the test cases of each fold, stratified by outcome."""
     check_cases(cases)
     if check_count("folds", folds, least=2) > len(cases):
         raise InputError(f"{len(cases)} cases are too few for {folds} folds.")
     strata = cases.class_numbers if cases.schema.has_classes else cases.outcomes
-    random = np.random.default_rng(check_count("random_state", random_state, least=0))
+    random = np.random.default_rng(check_seed(random_state))
     order = np.lexsort([random.random(len(cases)), strata])
     fold = np.empty(len(cases), np.int64)
     # Each run of neighbours in outcome is dealt out to the folds in an order of its own.
@@ -94,7 +94,7 @@ def cross_validate(
     cases: CaseBase,
     *,
     folds: int = 5,
-    random_state: int = 0,
+    random_state: int | None = 0,
 ) -> Validation:
     """Score `make_engine(training cases)` on each fold's held-out cases."""
     rows = []
@@ -127,7 +127,7 @@ def rank_similarities(
     cases: CaseBase,
     similarities: Iterable[Any] | Mapping[str, Any],
     *,
-    random_state: int = 0,
+    random_state: int | None = 0,
 ) -> "pd.DataFrame":
     """Similarities by normalised total energy, best first: 0 is perfect and about 0.5 is chance.
 
@@ -141,13 +141,14 @@ def rank_similarities(
     else:
         given = [similarities] if isinstance(similarities, str) else similarities
         named = [(x if isinstance(x, str) else registry.name_of(x), x) for x in given]
-    halves = split(cases, folds=2, random_state=random_state)
+    seed = check_seed(random_state)
+    halves = split(cases, folds=2, random_state=seed)
     energies = []
     for _, similarity in track(named, "Ranking"):
         rates = []
         for train, test in halves:
-            sample = np.random.default_rng(random_state).permutation(len(test))[:_MOST_RANKED]
-            measure = as_similarity(similarity, random_state).prepare(train)
+            sample = np.random.default_rng(seed).permutation(len(test))[:_MOST_RANKED]
+            measure = as_similarity(similarity, seed).prepare(train)
             rates.append(_inversion_rate(CaseIndex(test.take(sample), measure)))
         energies.append(np.mean(rates))
     index = pd.Index([name for name, _ in named], name="similarity")

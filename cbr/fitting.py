@@ -12,7 +12,8 @@ from cbr.cycle.engine import check_cases
 from cbr.cycle.journal import MemoryJournal
 from cbr.cycle.state import State
 from cbr.cycle.tuning import References, held_out
-from cbr.maintenance.problem import Options, Problem
+from cbr.errors import check_seed
+from cbr.maintenance.problem import Options, check_selectable, count_of
 from cbr.maintenance.selecting import resolved_method, shrunk
 from cbr.progress import track
 from cbr.similarity.base import Similarity
@@ -139,7 +140,7 @@ def fit(
     k: int | str | None = "auto",
     max_cases: float | None = None,
     method: Any = "energy",
-    random_state: int = 0,
+    random_state: int | None = 0,
     **options: Any,
 ) -> Engine:
     """An engine fitted to the cases.
@@ -152,11 +153,13 @@ def fit(
         options: the other arguments of `Engine`, such as `adapt` and `retain`.
     """
     check_cases(cases)
-    recipe = _Recipe(k=k, method=resolved_method(method), seed=random_state, options=options)
+    seed = check_seed(random_state)
+    recipe = _Recipe(k=k, method=resolved_method(method), seed=seed, options=options)
     size = None
     if max_cases is not None:
-        plain = Engine(cases)._state
-        size = Problem(plain.index, plain.model.reuse, Options(), max_cases).size
+        check_selectable(cases)
+        classes = len(np.unique(cases.outcomes)) if cases.schema.has_classes else 1
+        size = count_of(max_cases, len(cases), classes)
     trials: list[dict[str, Any]] = []
     if _is_auto(similarity) or _is_auto(reuse):
         similarities = SIMILARITIES if _is_auto(similarity) else [similarity]

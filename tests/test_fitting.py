@@ -37,6 +37,15 @@ def test_auto_on_too_little_to_validate_takes_the_simplest(outcomes):
     assert (engine.trials, engine.solve({"x": 0}).outcome) == ([], "a")
 
 
+def test_no_seed_draws_a_new_one_each_time():
+    cases = needle(200)
+    first, second = (cbr.fit(cases, max_cases=20, random_state=None) for _ in range(2))
+    assert first.cases.ids != second.cases.ids
+    engine = cbr.Engine(cases, random_state=None)
+    plans = [cbr.maintenance.select(engine, method="random", random_state=None) for _ in range(2)]
+    assert plans[0].kept != plans[1].kept
+
+
 def test_a_given_k_outlasts_selection():
     assert cbr.fit(needle(100), k=7, max_cases=20).k == 7
 

@@ -18,7 +18,7 @@ from cbr.cycle.journal import MemoryJournal
 from cbr.cycle.retrieve import matches, passing
 from cbr.dask import survey, tasks
 from cbr.dask.survey import Place
-from cbr.errors import InputError, check_count
+from cbr.errors import InputError, check_count, check_seed
 from cbr.fitting import fit
 from cbr.maintenance import select
 from cbr.maintenance.problem import count_of
@@ -111,10 +111,10 @@ class PartitionedBase:
         kinds: Mapping[str, KindSpec] | None = None,
         ignore: Iterable[str] = (),
         similarity: Any = "gower",
-        random_state: int = 0,
+        random_state: int | None = 0,
     ) -> None:
         tasks.check_frame(frame)
-        self._seed = check_count("random_state", random_state, least=0)
+        self._seed = check_seed(random_state)
         measure, dask = as_similarity(similarity), tasks.dask()
         if isinstance(measure, Staged):
             raise InputError(

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from cbr.cases import CaseBase
 from cbr.cases.frames import Frame, to_frame
-from cbr.errors import CBRError, InputError, check_count
+from cbr.errors import CBRError, InputError, check_seed
 
 
 @contextmanager
@@ -41,7 +41,7 @@ def _frame(estimator: Any, X: Any, *, reset: bool) -> Frame:
 def checked_seed(random_state: Any) -> int:
     """From an int, None or a RandomState."""
     if isinstance(random_state, int | np.integer):
-        return check_count("random_state", random_state, least=0)
+        return check_seed(random_state)
     with _as_input_errors():
         return int(check_random_state(random_state).randint(2**31))
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from cbr import codec
 from cbr.cases import Attribute, CaseBase, Table
-from cbr.errors import InputError, check_count
+from cbr.errors import InputError, check_seed
 from cbr.learning.features import Features
 from cbr.learning.state import check, stored
 from cbr.resources import spans
@@ -21,7 +21,7 @@ _ROWS_AT_ONCE = 1024
 
 
 def checked_seed(random_state: Any) -> int | None:
-    return None if random_state is None else check_count("random_state", random_state, least=0)
+    return None if random_state is None else check_seed(random_state)
 
 
 def sample(cases: CaseBase, most: int, rng: np.random.Generator) -> CaseBase:

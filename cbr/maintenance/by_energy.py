@@ -26,7 +26,7 @@ def validated(problem: Problem, kept: np.ndarray, ks: list[int | None] | None = 
     random = np.random.default_rng(problem.options.random_state)
     small = problem.index.take(kept, same_classes=True)
     ks = ks or short_list(problem.reuse, len(kept))
-    references = problem.references().sample(affordable(problem.reuse, small, ks), random)
+    references = problem.references.sample(affordable(problem.reuse, small, ks), random)
     references = references.against(kept, len(problem.index))
     if len(kept) == 1:
         references = references.take(np.flatnonzero(references.own < 0))
@@ -105,7 +105,7 @@ def _searched(problem: Problem, size: int, *, coat: bool) -> np.ndarray:
     everything = np.arange(len(problem.index))
     pool = problem.completed(everything, max(min(_POOL, int(cells**0.5)), 2 * size))
     most = max(100, min(_REFERENCES, cells // len(pool)))
-    references = problem.references().sample(most, problem.random)
+    references = problem.references.sample(most, problem.random)
     # A margin is in the units of the engine's energy.
     margin = options.margin if coat == isinstance(problem.reuse.energy, CoAT) else None
     loss = options.loss or ("hinge" if coat or margin is not None else "log")
@@ -124,7 +124,7 @@ class Backward(Method):
     """Start from every case, and remove the least influential one until few enough are left."""
 
     def choose(self, problem: Problem) -> np.ndarray:
-        options, references = problem.options, problem.references()
+        options, references = problem.options, problem.references
         importance = problem.importance(references)
         objective = Objective(options.loss or "hinge", importance, options.margin)
         coat = InversionTable.serves(problem.reuse, problem.index)
@@ -140,7 +140,7 @@ class Published(Method):
     def choose(self, problem: Problem) -> np.ndarray:
         if not problem.has_classes or problem.options.loss not in (None, "hinge"):
             raise InputError("The published procedure is for classes, with the hinge loss.")
-        references, margin = problem.references(), problem.options.margin
+        references, margin = problem.references, problem.options.margin
         objective = Objective(
             "hinge",
             problem.importance(references),

@@ -14,7 +14,16 @@ from cbr.cases.casebase import to_ids
 from cbr.cycle import Engine
 from cbr.cycle.reuse import Reuse
 from cbr.cycle.tuning import References
-from cbr.errors import InputError, check_choice, check_count, check_number, shown, unknown
+from cbr.errors import (
+    InputError,
+    check_choice,
+    check_count,
+    check_number,
+    check_seed,
+    shown,
+    unknown,
+)
+from cbr.lazy import cached_property
 from cbr.maintenance.tables import LOSSES
 from cbr.similarity.index import CaseIndex
 
@@ -30,7 +39,7 @@ class Options:
     margin: float | None = None
     class_weights: Mapping[Any, float] | str | None = None
     floor: int = 1
-    random_state: int = 0
+    random_state: int = attrs.field(default=0, converter=check_seed)
 
     def __attrs_post_init__(self) -> None:
         if self.loss is not None:
@@ -38,11 +47,16 @@ class Options:
         if self.margin is not None:
             check_number("margin", self.margin, least=0)
         check_count("floor", self.floor)
-        check_count("random_state", self.random_state, least=0)
         if both := set(self.keep) & set(self.drop):
             raise InputError(
                 f"These ids are in both keep and drop: {shown(sorted(both, key=str))}."
             )
+
+
+def check_selectable(cases: CaseBase) -> None:
+    _ = cases.outcome_column
+    if len(cases) < 2 or (cases.schema.has_classes and not np.ptp(cases.outcomes)):
+        raise InputError("Selecting needs at least two cases, and more than one class.")
 
 
 def count_of(max_cases: Any, cases: int, least: int) -> int:
@@ -67,11 +81,9 @@ class Problem:
 
     def __init__(self, index: CaseIndex, reuse: Reuse, options: Options, max_cases: Any) -> None:
         cases = index.cases
-        _ = cases.outcome_column
+        check_selectable(cases)
         self.index, self.reuse, self.options = index, reuse, options
         self.has_classes = cases.schema.has_classes
-        if len(cases) < 2 or (self.has_classes and len(index.classes.labels) < 2):
-            raise InputError("Selecting needs at least two cases, and more than one class.")
         self.groups = cases.class_numbers if self.has_classes else np.zeros(len(cases), np.int64)
         self.forced, self.allowed = np.zeros(len(cases), bool), np.ones(len(cases), bool)
         self.forced[cases.positions(options.keep)] = True
@@ -109,7 +121,8 @@ class Problem:
             weights[labels.index(label)] = check_number(option, weight, positive=True)
         return weights
 
-    def references(self, *, unflattered: bool = True) -> References:
+    @cached_property
+    def references(self) -> References:
         """The cases to do well on. A dropped case is taken to be wrong, so it is none of them."""
         if self.options.reference is not None:
             found = References.apart(self.index, self.options.reference)
@@ -117,10 +130,10 @@ class Problem:
             if not usable.any():
                 raise InputError("No reference case has a class that the base has.")
         else:
-            found = (References.within if unflattered else References.all_of)(self.index)
+            found = References.within(self.index)
+            if not self.allowed[found.own].any():
+                found = References.all_of(self.index)
             usable = self.allowed[found.own]
-            if not usable.any():
-                return self.references(unflattered=False)
         return found if usable.all() else found.take(np.flatnonzero(usable))
 
     def importance(self, references: References) -> np.ndarray:

@@ -143,7 +143,7 @@ def select(
     margin: float | None = None,
     class_weights: Mapping[Any, float] | str | None = None,
     floor: int = 1,
-    random_state: int = 0,
+    random_state: int | None = 0,
 ) -> Plan:
     """Plan a smaller base. The engine is not changed.
 
