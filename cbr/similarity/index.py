@@ -9,6 +9,9 @@ from cbr.cases import CaseBase, Table
 from cbr.lazy import cached_property
 from cbr.similarity.base import Similarity
 
+# Past this many coordinates, a key costs more to work out than to look up.
+_COSTLY_WIDTH = 32
+
 
 class Classes(NamedTuple):
     """The classes of a base, sorted. `columns[code]` is a class's place among them, or −1."""
@@ -113,7 +116,7 @@ class CaseIndex:
         """(queries, k + 1, k + 1): all keys among a query, at index 0, and its k cases."""
         count, k = positions.shape
         # A costly measure should not meet the same two cases again for each query.
-        if not self.measure.compiled and count > 1:
+        if count > 1 and (not self.measure.compiled or len(queries.array) > _COSTLY_WIDTH):
             shared, inverse = np.unique(positions, return_inverse=True)
             if len(shared) * (len(shared) + 2 * count) < count * k * k:
                 return self._gathered(queries, shared, inverse.reshape(count, k))
