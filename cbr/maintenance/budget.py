@@ -1,6 +1,7 @@
 """A retain policy that holds a live base to a size."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -13,7 +14,8 @@ from cbr.cycle.reuse import Reuse
 from cbr.cycle.state import ACTIVE, PRUNED, State
 from cbr.energy import CoAT, Vote
 from cbr.errors import InputError, check_count
-from cbr.maintenance.window import Window
+from cbr.maintenance.tables import InversionTable
+from cbr.maintenance.window import Losses, Window, coat_losses, rank_losses
 from cbr.progress import track
 from cbr.similarity.index import CaseIndex
 
@@ -21,14 +23,18 @@ from cbr.similarity.index import CaseIndex
 _PRUNED, _PRUNED_IN_PYTHON = 4000, 200
 # A base far over its budget sheds one in this many of the excess at a step.
 _SHEDDING = 20
+# The k at which cases are weighed by CoAT too. Below, its counts are too coarse to rank them.
+_COAT_KS = range(5, 51)
 
 
-def _vote_like(reuse: Reuse, size: int) -> tuple[int, int]:
-    """The k and the power of the vote by rank that stands in for the engine's energy."""
-    energy = reuse.energy
-    wide = isinstance(energy, CoAT | Vote)
-    k = max(1, min(reuse.size(size - 1), 25 if wide else 9))
-    return k, 0 if isinstance(energy, Vote) and not energy.weighted else 2
+def _judge(reuse: Reuse, index: CaseIndex, size: int) -> tuple[int, Losses]:
+    """The k and the losses that cases are weighed by."""
+    energy, k = reuse.energy, max(1, reuse.size(size - 1))
+    # CoAT compares the k cases with each other, which a similarity in Python cannot afford.
+    if InversionTable.serves(reuse, index) and index.measure.compiled and k in _COAT_KS:
+        return k, coat_losses
+    power = 0 if isinstance(energy, Vote) and not energy.weighted else 2
+    return min(k, 25 if isinstance(energy, CoAT | Vote) else 9), partial(rank_losses, power)
 
 
 class _Memo(NamedTuple):
@@ -57,7 +63,7 @@ class Budget:
     """Hold the base to `size` cases: once it is full, a new case displaces the least influential.
 
     Influence is taken on the active cases and the latest 4,000 that were pruned, under a vote by
-    rank that stands in for the engine's energy. The last case of a class is never displaced, and
+    rank and, where it is affordable, CoAT. The last case of a class is never displaced, and
     nothing is fitted again. A choice depends on the engine's cases alone, so a reload changes none.
 
     >>> cases = CaseBase.from_table({"x": [1, 2, 8], "y": ["a", "a", "b"]}, outcome="y")
@@ -115,11 +121,11 @@ class Budget:
     def _window(self, state: State, most_pruned: int) -> Window:
         """With the active cases as its references, and room for the rest."""
         index = state.index
-        k, power = _vote_like(state.model.reuse, self.size)
+        k, losses = _judge(state.model.reuse, index, self.size)
         slots = len(index) + 1 + most_pruned
         needed = slots * (80 * (k + 1) + 16 * len(index.points.array))
         resources.check_memory(needed, f"A budget on {len(index):,} cases", "Select fewer first")
-        window = Window(index.points, slots, k, power)
+        window = Window(index.points, slots, k, losses)
         window.add(np.flatnonzero(state.status == ACTIVE), index.points, index.cases.outcomes)
         return window
 

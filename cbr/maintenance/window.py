@@ -1,21 +1,49 @@
 """The influence of a live base's cases on a moving set of references, kept up to date."""
 
+from collections.abc import Callable
+
 import numpy as np
 
+from cbr import resources
 from cbr.cases import Table
+from cbr.kernels.class_inversions import leads_without_each
 from cbr.similarity.index import CaseIndex
 
 # The slope of the loss, a logistic function of the share of the vote that is right, is this × √k,
 # because the share of a wider vote strays less from one half.
 _SLOPE = 1.6
+# Under CoAT the loss is a logistic function of the right class's lead, in units of this × k².
+_LEAD = 0.12
+_PAIRS_AT_ONCE = 2**16
+
+# From a base, references as points, the positions of their k + 1 best cases, and their outcomes:
+# (references, k + 1), each one's loss without each of those. The last is its loss with the k best.
+Losses = Callable[[CaseIndex, Table, np.ndarray, np.ndarray], np.ndarray]
 
 
-def rank_effects(outcomes: np.ndarray, truth: np.ndarray, power: int, classes: bool) -> np.ndarray:
-    """(references, k): how much each one's loss rises without each of its k best cases.
-
-    outcomes is (references, k + 1), best first: the last moves up when another leaves. The case of
-    rank i, from 0, weighs (k − i) ** power. O(k) a reference, by running sums.
+def coat_losses(
+    index: CaseIndex, points: Table, positions: np.ndarray, truth: np.ndarray
+) -> np.ndarray:
+    """`Losses` under CoAT, for classes, plus the vote's by rank. On its own, CoAT's loss keeps
+    cases for quirks of the counts that do not carry over to new queries.
     """
+    votes = rank_losses(2, index, points, positions, truth)
+    leads, k = np.empty(positions.shape), positions.shape[1] - 1
+    classes, truth = index.cases.outcomes[positions].astype(np.int64), truth.astype(np.int64)
+    for rows in resources.spans(len(leads), _PAIRS_AT_ONCE // (k + 2) ** 2):
+        pairs = index.pair_keys(points[rows], positions[rows])
+        leads_without_each(pairs, classes[rows], truth[rows], leads[rows])
+    return votes + 1 / (1 + np.exp(leads / (_LEAD * k**2)))
+
+
+def rank_losses(
+    power: int, index: CaseIndex, _points: Table, positions: np.ndarray, truth: np.ndarray
+) -> np.ndarray:
+    """`Losses` under a vote in which the case of rank i, from 0, weighs (k − i) ** power.
+
+    O(k) a reference, by running sums.
+    """
+    outcomes, classes = index.cases.outcomes[positions], index.cases.schema.has_classes
     k = outcomes.shape[1] - 1
     weights = np.arange(k, 0, -1.0) ** power
     weights /= weights.sum()
@@ -24,8 +52,7 @@ def rank_effects(outcomes: np.ndarray, truth: np.ndarray, power: int, classes: b
     sums = np.zeros(outcomes.shape)  # column i is without rank i, so the last has all k
     sums[:, 1:] = staying.cumsum(axis=1)
     sums[:, :-1] += promoted[:, ::-1].cumsum(axis=1)[:, ::-1]
-    losses = 1 / (1 + np.exp(_SLOPE * k**0.5 * (sums - 0.5))) if classes else abs(sums)
-    return losses[:, :-1] - losses[:, -1:]
+    return 1 / (1 + np.exp(_SLOPE * k**0.5 * (sums - 0.5))) if classes else abs(sums)
 
 
 class Window:
@@ -36,8 +63,8 @@ class Window:
     rows that it touches. A free slot has the serial −1 and no effects.
     """
 
-    def __init__(self, like: Table, slots: int, k: int, power: int) -> None:
-        self.power = power
+    def __init__(self, like: Table, slots: int, k: int, losses: Losses) -> None:
+        self.losses = losses
         self.serials = np.full(slots, -1)
         self.points = like.like(np.repeat(like.data[:, :1], slots, axis=1), like.gaps)
         self.truth = np.zeros(slots)
@@ -73,11 +100,11 @@ class Window:
         if len(rows):
             own = np.searchsorted(serials, self.serials[rows]).clip(max=len(serials) - 1)
             own[serials[own] != self.serials[rows]] = -1
-            positions, keys = index.nearest(self.points.take(rows), self.near.shape[1], own)
+            points = self.points.take(rows)
+            positions, keys = index.nearest(points, self.near.shape[1], own)
             self.near[rows], self.worst_keys[rows] = serials[positions], keys[:, -1]
-            outcomes, classes = index.cases.outcomes[positions], index.cases.schema.has_classes
-            self.effects[rows] = rank_effects(outcomes, self.truth[rows], self.power, classes)
+            losses = self.losses(index, points, positions, self.truth[rows])
+            self.effects[rows] = losses[:, :-1] - losses[:, -1:]
             self.stale[rows] = False
-        return np.bincount(self.near[:, :-1].ravel(), self.effects.ravel(), serials[-1] + 1)[
-            serials
-        ]
+        sums = np.bincount(self.near[:, :-1].ravel(), self.effects.ravel(), serials[-1] + 1)
+        return sums[serials]

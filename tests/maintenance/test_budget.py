@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import cbr
 from cbr.errors import InputError
+from cbr.kernels.class_inversions import leads_without_each
 from cbr.maintenance import Budget, budget
 from tests.naive import curation as naive
 
@@ -47,6 +48,31 @@ def test_the_least_influential_case_goes(seed, size, k, classes):
             base.remove(naive.displaced(s, y, base, references, min(k, size - 1), classes))
             assert engine.retain({"at": new}, y[new]) == new
             assert engine.cases.ids == base
+
+
+@given(st.integers(0, 10**6), st.integers(2, 7))
+def test_leads_equal_those_by_definition(seed, size):
+    random = np.random.default_rng(seed)
+    s, y = random.integers(0, 4, (2, size + 1, size + 1)) / 3, random.integers(0, 3, (2, size + 1))
+    found, cases = np.empty((2, size)), set(range(1, size + 1))
+    leads_without_each(s, y[:, 1:].copy(), y[:, 0].copy(), found)
+    expected = [[naive.lead(s[q], y[q], 0, cases - {c}) for c in sorted(cases)] for q in (0, 1)]
+    assert found.tolist() == expected
+
+
+@settings(max_examples=4)
+@given(st.integers(0, 10**6))
+def test_under_coat_the_least_influential_case_goes(seed):
+    random = np.random.default_rng(seed)
+    x, y = random.integers(0, 12, 12).tolist(), random.integers(0, 3, 12).tolist()
+    s, base = [[-abs(a - b) for b in x] for a in x], list(range(8))
+    cases = cbr.CaseBase.from_table({"x": x[:8], "y": y[:8]}, "y", kinds={"y": "category"})
+    engine = cbr.Engine(cases, "euclidean", k=5, retain=Budget(8))
+    for new in range(8, 12):
+        base.append(new)
+        base.remove(naive.displaced(s, y, base, range(new + 1), 5, True, coat=True))
+        engine.retain({"x": x[new]}, y[new])
+        assert engine.cases.ids == base
 
 
 def _rolled_back(engine):

@@ -3,6 +3,8 @@
 import math
 from fractions import Fraction
 
+from tests.naive.coat import energy
+
 
 def nearest(s, t, among):
     return sorted((c for c in among if c != t), key=lambda c: (-s[t][c], c))
@@ -92,15 +94,24 @@ def solving_edges(s, y, k):
     return edges
 
 
-def displaced(s, y, base, references, k, classes):
-    """The case of `base`, other than its last, without which a vote by rank loses least."""
+def lead(s, y, t, voters):
+    """Under CoAT over those cases: the least energy of a wrong class, less that of t's."""
+    cases = [(c, y[c]) for c in voters]
+    found = {r: energy(cases, t, r, lambda a, b: s[a][b], lambda a, b: a == b) for _, r in cases}
+    right = found.pop(y[t], math.inf)
+    return min(found.values(), default=math.inf) - right
+
+
+def displaced(s, y, base, references, k, classes, coat=False):
+    """The case of `base`, other than its last, without which the references lose least."""
 
     def loss(t, among):
         voters = nearest(s, t, among)[:k]
+        more = 1 / (1 + math.exp(lead(s, y, t, voters) / (0.12 * k**2))) if coat else 0
         weights = [(k - rank) ** 2 for rank in range(k)]
         terms = [y[c] == y[t] if classes else y[c] - y[t] for c in voters]
         mean = sum(w * term for w, term in zip(weights, terms, strict=True)) / sum(weights)
-        return 1 / (1 + math.exp(1.6 * k**0.5 * (mean - 0.5))) if classes else abs(mean)
+        return more + 1 / (1 + math.exp(1.6 * k**0.5 * (mean - 0.5))) if classes else abs(mean)
 
     free = [c for c in base[:-1] if not classes or sum(y[b] == y[c] for b in base) > 1]
     totals = {c: sum(loss(t, [b for b in base if b != c]) for t in references) for c in free}
