@@ -1,7 +1,7 @@
 """Cases, models and solutions, as people read them."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from cbr import registry
 from cbr.cases import CaseBase, Table
 from cbr.cli.screen import Figure, Screen, cell, counted, percent, rounded
 from cbr.cycle import Engine, Match, Solution
+from cbr.similarity import Gower
 
 _MOST_VALUES = 4
 _MOST_COLUMNS = 60
@@ -130,8 +131,18 @@ def answer_text(cases: CaseBase, outcome: Any) -> str:
     return rounded(outcome) if numeric else cell(outcome)
 
 
-def _least_alike(match: Match) -> str:
-    worst = sorted((part, name) for name, part in match.parts.items() if part < 0.995)[:2]
+def _plain_parts(solution: Solution, match: Match) -> Mapping[str, float]:
+    """Gower's parts, which show how a case differs where the measure has no parts of its own."""
+    index = solution._answers.near.index
+    if "gower" not in index.cache:
+        index.cache["gower"] = Gower().fit(index.cases)
+    case = index.cases.situations.take(index.cases.positions([match.id]))
+    return index.cache["gower"].parts(solution._query, case)[0][0]
+
+
+def _least_alike(solution: Solution, match: Match) -> str:
+    parts = match.parts or _plain_parts(solution, match)
+    worst = sorted((part, name) for name, part in parts.items() if part < 0.995)[:2]
     return ", ".join(f"{name} = {cell(match.case[name])} ({part:.2f})" for part, name in worst)
 
 
@@ -158,7 +169,7 @@ def show_solution(screen: Screen, cases: CaseBase, title: str, solution: Solutio
             each.match.case[name],
             Figure(f"{each.match.similarity:.3f}"),
             rounded(each.effect),
-            _least_alike(each.match),
+            _least_alike(solution, each.match),
         ]
         for side, evidence in (("for", solution.supporting), ("against", solution.opposing))
         for each in evidence[:EVIDENCE]

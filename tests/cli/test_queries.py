@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import shutil
 import sys
 
@@ -22,6 +23,15 @@ def test_csv_is_the_id_and_the_prediction(run, model, folder, monkeypatch):
     frame[["cut", "wood", "length"]].to_csv("bare.csv", index=False)
     rows = run("predict wood.cbr bare.csv --format csv").rows
     assert rows == [{"id": str(row), "prediction": x} for row, x in enumerate(answers)]
+
+
+def test_a_measure_without_parts_still_shows_how_cases_differ(run, folder):
+    rows = [f"{x},{'oak' if x % 2 else 'elm'},{'long' if x > 10 else 'short'}" for x in range(21)]
+    (folder / "t.csv").write_text("\n".join(["x,wood,y", *rows]))
+    run("fit t.csv --outcome y --similarity forest -k all -o t.cbr")
+    shown = run("predict t.cbr x=20 wood=oak --explain").out
+    found = re.findall(r"x = (\d+) \(([\d.]+)\)", shown)
+    assert found and all(float(part) == int(x) / 20 for x, part in found)
 
 
 def test_queries_bring_ids_that_the_model_lacks(run, refused, folder):

@@ -35,7 +35,7 @@ def _show(
     screen.say(f"Always guessing the {guess} gives {text(first.baseline)}.")
     if energies:
         screen.say("The order is by total energy, normalised: 0 is perfect, and 0.5 is chance.")
-        screen.say("Ties count against a measure, so trees rank lower than they predict.")
+        screen.say("Ties count against a measure, so one with many ranks lower than it predicts.")
 
 
 def run(args: Namespace) -> None:
