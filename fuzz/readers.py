@@ -21,6 +21,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+import xlwt
+
 from cbr import CaseBase, CBRError, CBRWarning, readers
 
 TABLE: dict[str, list[Any]] = {
@@ -38,6 +40,7 @@ SUFFIXES = {
     "json": ".json",
     "jsonl": ".jsonl",
     "excel": ".xlsx",
+    "old-excel": ".xls",
     "parquet": ".parquet",
 }
 TEXTS = {
@@ -116,6 +119,17 @@ def mutated_in_place(data: bytes, rng: random.Random) -> bytes:
     return flipped if rng.random() < 0.8 else mutated(data, rng)
 
 
+def old_workbook() -> bytes:
+    book, output = xlwt.Workbook(), io.BytesIO()
+    sheet = book.add_sheet("data")
+    for j, (name, values) in enumerate(TABLE.items()):
+        style = xlwt.easyxf(num_format_str="YYYY-MM-DD" if name == "day" else "General")
+        for i, value in enumerate([name, *values]):
+            sheet.write(i, j, value, style)
+    book.save(output)
+    return output.getvalue()
+
+
 def exercise(path: Path, rng: random.Random) -> int:
     """Use a file in each way that a user can, and count the uses that were not refused."""
     options = {name: rng.choice(values) for name, values in OPTIONS.items() if rng.random() < 0.05}
@@ -153,12 +167,18 @@ def fuzz(
     """Stop at `runs` inputs or after `seconds`. Returns how many were tried and were read."""
     tally: Counter[str] = Counter()
     mutators: dict[str, Callable[[bytes, random.Random], bytes]]
-    mutators = {"excel": mutated_workbook, "parquet": mutated_in_place}
+    mutators = {
+        "excel": mutated_workbook,
+        "old-excel": mutated_in_place,
+        "parquet": mutated_in_place,
+    }
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
         warnings.simplefilter("ignore", CBRWarning)
         path = Path(folder, "input" + SUFFIXES[parser])
         samples = [text.encode() for text in TEXTS.get(parser, ())]
-        if parser != "arff":
+        if parser == "old-excel":
+            samples.append(old_workbook())
+        elif parser != "arff":
             readers.write_table(path, TABLE)
             samples.append(path.read_bytes())
         end = time.monotonic() + seconds

@@ -7,15 +7,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from cbr.errors import InputError, shown
-from cbr.readers import arff, delimited, excel, parquet, records, streams
+from cbr.readers import arff, delimited, excel, old_excel, parquet, records, streams
 from cbr.readers.options import ReadOptions, checked
 from cbr.readers.outputs import PathLike
 from cbr.readers.source import Block, Source, folded
 from cbr.readers.writing import EXTENSIONS
 
-_BINARY = {b"PK\x03\x04": "excel", b"PAR1\x15": "parquet"}
+_BINARY = {b"PK\x03\x04": "excel", old_excel.SIGNATURE: "excel", b"PAR1\x15": "parquet"}
 _REFUSED = {
-    b"\xd0\xcf\x11\xe0": "an old or a locked Excel file. Save it as .xlsx or .csv",
     b"SQLite format 3": "a model or another database, not a table",
     b"%PDF-": "a PDF file, not a table",
 }
@@ -80,7 +79,9 @@ def blocks_of(path: PathLike, source: Source, *, streaming: bool = False) -> Ite
     with streams.opened(path, source, streaming=streaming) as data:
         format = _format(path, data, source)
         if format in ("excel", "parquet"):
-            read = excel.read_excel if format == "excel" else parquet.read_parquet
+            is_old = data.head.startswith(old_excel.SIGNATURE)
+            read = old_excel.read_old_excel if is_old else excel.read_excel
+            read = read if format == "excel" else parquet.read_parquet
             yield from read(data.whole(), source)
             return
         encoding = streams.encoding_of(data, source)

@@ -14,7 +14,7 @@ from cbr.readers.column import Column
 from cbr.readers.conventions import Conventions
 from cbr.readers.formats import blocks_of, source_of
 from cbr.readers.inferring import Typed
-from cbr.readers.options import ReadOptions, option
+from cbr.readers.options import ReadOptions, kind_option, option
 from cbr.readers.outputs import PathLike, check_distinct
 from cbr.readers.sizing import within_memory
 from cbr.readers.source import Names, joined
@@ -23,6 +23,10 @@ from cbr.readers.source import Names, joined
 def find_name(name: str, names: Iterable[str]) -> str | None:
     """The one of `names` that a user means by `name`, despite case and spaces."""
     return Names(names).find(name)
+
+
+def _holds_numbers(typed: Typed | None) -> bool:
+    return typed is not None and typed.kind is None and isinstance(typed.values, np.ndarray)
 
 
 class CaseFile:
@@ -109,9 +113,22 @@ class CaseFile:
                 raise
             return None
 
+    def _note_quoted(self, found: dict[str, Typed | None]) -> None:
+        """Beside true numbers, a column of digits in quotes may well be meant as codes."""
+        quoted = {
+            name: all(cell is None or isinstance(cell, str) for cell in cells)
+            for name, cells in self._block.columns.items()
+            if cells.dtype == object and _holds_numbers(found[name])
+        }
+        for name in quoted if not all(quoted.values()) else ():
+            if quoted[name] and name not in self._kinds:
+                said = "text that is read as numbers. To keep it as text, give "
+                self._source.note("quoted", said + kind_option(name, "text"), None, name)
+
     def _typed(self) -> dict[str, Typed]:
         """Labels come last, since the other columns show how the file marks a gap."""
         found = {name: self._unless_labels(self._column(name)) for name in self._block.columns}
+        self._note_quoted(found)
         return {
             name: typed or inferring.as_labels(self._column(name), self._conventions)
             for name, typed in found.items()

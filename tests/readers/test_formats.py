@@ -245,3 +245,11 @@ def test_an_undeclared_arff_value_is_reported(file):
 def test_bad_arff(file, text, message):
     with pytest.raises(CBRError, match=message):
         read_cases(file(text, "a.arff"))
+
+
+def test_digits_in_quotes_beside_true_numbers_are_reported(tmp_path):
+    path = tmp_path / "t.json"
+    path.write_text('[{"zip": "75001", "x": 1}, {"zip": "-1.50", "x": 2}]')
+    with pytest.warns(CBRWarning, match="column 'zip': text that is read as numbers"):
+        assert read_cases(path)[1] == {"zip": -1.5, "x": 2}
+    assert read_cases(path, kinds={"zip": "text"})[1] == {"zip": "-1.50", "x": 2}

@@ -177,7 +177,7 @@ def test_rows_that_resemble_notes_are_kept(file):
         (CLEAN.encode("cp1252"), {"encoding": "utf-8"}, "line 2: .*not utf-8"),
         (CLEAN + "\0" * 20, {}, "line 6: a zero byte"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-20], {}, "cannot read"),
-        (b"\xd0\xcf\x11\xe0\xa1", {}, "Save it as .xlsx"),
+        (b"\xd0\xcf\x11\xe0\xa1", {}, "not a readable Excel"),
         (b"SQLite format 3\0", {}, "model"),
         ("<!DOCTYPE html>\n<html>", {}, "web page"),
         (CLEAN, {"names": ["a"]}, "1 names, for 4 columns"),
