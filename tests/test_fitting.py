@@ -46,6 +46,19 @@ def test_no_seed_draws_a_new_one_each_time():
     assert plans[0].kept != plans[1].kept
 
 
+@pytest.mark.parametrize("similarity", ["gower", "forest"])
+def test_a_refit_learns_from_the_pruned_cases_too(similarity):
+    cases, fresh = needle(200), needle(50, seed=1)
+    engine = cbr.fit(cases, similarity, reuse="kernel", max_cases=10)
+    before = engine.k, engine.cases.ids, engine.probabilities(fresh).to_numpy().tolist()
+    engine.remove(engine.retain({"x0": 1e6}, True))
+    engine.refit()
+    assert (engine.k, engine.cases.ids, engine.probabilities(fresh).to_numpy().tolist()) == before
+    engine.retain({"x0": 1e6}, True)
+    engine.refit()
+    assert engine.probabilities(fresh).to_numpy().tolist() != before[2]
+
+
 def test_a_given_k_outlasts_selection():
     assert cbr.fit(needle(100), k=7, max_cases=20).k == 7
 

@@ -254,7 +254,10 @@ class Engine:
             self._apply(purging(self._state, to_ids(ids)))
 
     def refit(self) -> None:
-        """Fit the measure, an "auto" k and the calibration again, on the active cases."""
+        """Fit the measure, an "auto" k and the calibration again.
+
+        It learns from the active cases and those that maintenance pruned, not from removed ones.
+        """
         with self.transaction():
             self._apply(self._state.refitted())
 

@@ -75,11 +75,10 @@ def purging(state: State, ids: list[Id]) -> Change:
         return change
     cases = everything.take(staying[state.status[staying] != REMOVED])
     try:
-        fresh, _ = attrs.evolve(model, choose_k=False).fitted_to(cases, anew=True)
+        fresh, _ = model.relearnt(cases)
     except InputError as error:
         warn(f"What was fitted holds a purged value, until refit() can succeed: {error}")
         return change
     if _fitted_scalars(fresh) >= traces:
         return change  # they came from no case, as the names of columns do not
-    fitted = attrs.evolve(model, measure=fresh.measure, reuse=fresh.reuse)
-    return attrs.evolve(change, model=attrs.evolve(fitted, provisional=not len(cases)))
+    return attrs.evolve(change, model=attrs.evolve(fresh, provisional=not len(cases)))

@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from typing import Any
 
 import attrs
+import numpy as np
 
 from cbr import registry
 from cbr.cases import CaseBase
 from cbr.cycle.adapt import as_adaptation
 from cbr.cycle.retain import Policy
 from cbr.cycle.reuse import Calibration, Reuse
-from cbr.cycle.tuning import KS, tune_alone
+from cbr.cycle.tuning import KS, References, tune_alone, tune_kept
 from cbr.energy.custom import as_energy
 from cbr.energy.outcomes import OutcomeSimilarity
 from cbr.errors import InputError, check_count, check_number, check_seed, shown
@@ -107,6 +108,25 @@ class Model:
             tuned = tune_alone(reuse, index, choose_k=True, seed=self.seed)
             reuse, calibration = attrs.evolve(reuse, k=tuned.k), Calibrator(tuned.calibration)
         return attrs.evolve(model, reuse=reuse, calibration=calibration), index
+
+    def relearnt(self, cases: CaseBase) -> tuple["Model", CaseIndex]:
+        """With all fitted anew but `k` and the calibration."""
+        fresh, index = attrs.evolve(self, choose_k=False).fitted_to(cases, anew=True)
+        return attrs.evolve(self, measure=fresh.measure, reuse=fresh.reuse), index
+
+    def refitted(self, cases: CaseBase, active: np.ndarray) -> tuple["Model", CaseIndex]:
+        """Fitted anew on all those cases, to answer from the ones at `active`.
+
+        The few that maintenance keeps are no sample to learn from, or to leave out in turn.
+        """
+        if len(active) == len(cases):
+            return self.fitted_to(cases, anew=True)
+        model, index = self.relearnt(cases)
+        if len(active) and cases.schema.outcome is not None:
+            ks = None if self.choose_k else [self.reuse.k]
+            tuned = tune_kept(model.reuse, index, References.within(index), active, ks, self.seed)
+            model = model.tuned(tuned.k, tuned.calibration)
+        return model, index.take(active)
 
     def _fitted_reuse(self, index: CaseIndex, anew: bool) -> Reuse:
         reuse, cases = self.reuse, index.cases

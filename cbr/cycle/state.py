@@ -124,16 +124,22 @@ class State:
         return attrs.evolve(self, **fields)
 
     def refitted(self) -> Change:
-        model, index = self.model.fitted_to(self.index.cases, anew=True)
+        """A new fit, on the active and the pruned cases."""
+        cases, status = self.index.cases, self.status
+        if (status == PRUNED).any():
+            cases = self.everything.take(np.flatnonzero(status != REMOVED))
+        active = np.flatnonzero(status[status != REMOVED] == ACTIVE)
+        model, index = self.model.refitted(cases, active)
         return Change("refit", model=model, index=index)
 
     def completed(self, change: Change) -> Change:
         """The change, with the new fit that a provisional model takes along."""
         if not self.model.provisional or change.model is not None:
             return change
-        refit = self.after(change).refitted()
-        assert refit.model is not None and refit.index is not None
-        model = attrs.evolve(refit.model, provisional=len(refit.index) < PROVISIONAL_SIZE)
+        after = self.after(change)
+        refit, size = after.refitted(), np.count_nonzero(after.status != REMOVED)
+        assert refit.model is not None
+        model = attrs.evolve(refit.model, provisional=bool(size < PROVISIONAL_SIZE))
         return attrs.evolve(change, model=model, index=refit.index)
 
 

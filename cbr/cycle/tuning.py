@@ -291,3 +291,23 @@ def tune_alone(reuse: Reuse, index: CaseIndex, *, choose_k: bool, seed: int) -> 
         index = index.take(sample, same_classes=True)
     references = References.within(index).sample(affordable(reuse, index, ks), random)
     return min(tune(reuse, index, references, ks), key=lambda tuned: tuned.loss)
+
+
+def tune_kept(
+    reuse: Reuse,
+    index: CaseIndex,
+    references: References,
+    kept: np.ndarray,
+    ks: Sequence[int | None] | None,
+    seed: int,
+) -> Tuned:
+    """The k, of `ks` or else any, and the calibration that do best with only those cases."""
+    small = index.take(kept, same_classes=True)
+    ks = ks or short_list(reuse, len(kept))
+    references = references.sample(affordable(reuse, small, ks), np.random.default_rng(seed))
+    references = references.against(kept, len(index))
+    if len(kept) == 1:
+        references = references.take(np.flatnonzero(references.own < 0))
+    if not len(references.own):
+        return Tuned(ks[0], Calibration(), 0.0, np.zeros(0))
+    return min(tune(reuse, small, references, ks), key=lambda tuned: tuned.loss)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from cbr import resources
-from cbr.cycle.reuse import Calibration, Reuse
-from cbr.cycle.tuning import References, Tuned, affordable, short_list, tune
+from cbr.cycle.reuse import Reuse
+from cbr.cycle.tuning import References, Tuned, tune, tune_kept
 from cbr.energy import CoAT, Kernel
 from cbr.errors import InputError
 from cbr.maintenance.problem import Method, Problem
@@ -23,16 +23,8 @@ _ROUNDS = 2
 
 def validated(problem: Problem, kept: np.ndarray, ks: list[int | None] | None = None) -> Tuned:
     """The k and the calibration that do best on the references with only those cases."""
-    random = np.random.default_rng(problem.options.random_state)
-    small = problem.index.take(kept, same_classes=True)
-    ks = ks or short_list(problem.reuse, len(kept))
-    references = problem.references.sample(affordable(problem.reuse, small, ks), random)
-    references = references.against(kept, len(problem.index))
-    if len(kept) == 1:
-        references = references.take(np.flatnonzero(references.own < 0))
-    if not len(references.own):
-        return Tuned(ks[0], Calibration(), 0.0, np.zeros(0))
-    return min(tune(problem.reuse, small, references, ks), key=lambda tuned: tuned.loss)
+    seed = problem.options.random_state
+    return tune_kept(problem.reuse, problem.index, problem.references, kept, ks, seed)
 
 
 def _search(

@@ -151,6 +151,17 @@ def test_the_smallest_budgets(size):
         assert engine.retain(row) in engine.cases and len(engine.cases) == size
 
 
+def test_an_engine_that_starts_empty_stops_refitting_though_it_stays_small():
+    engine, stream = engine_of([], 4, k=1), rows(105)
+    for row in stream[:100]:
+        engine.retain(row)
+    measure = engine.similarity
+    assert measure.spreads["u"] == np.ptp([row["u"] for row in stream[:100]])
+    for row in stream[100:]:
+        engine.retain(row)
+    assert engine.similarity is measure
+
+
 def test_too_many_classes_are_refused_and_nothing_changes():
     engine = engine_of([{"u": 0, "v": 0, "y": "a"}, {"u": 1, "v": 1, "y": "b"}], 2)
     with pytest.raises(InputError, match="too small for 3 classes"):
