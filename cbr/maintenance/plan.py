@@ -150,7 +150,11 @@ class Plan:
                 problem = Problem(index, model.reuse, Options(random_state=model.seed), None)
                 tuned = validated(problem, np.sort(index.cases.positions(self.kept)))
                 record = attrs.evolve(record, tuned_for=choice, after=(tuned.k, tuned.calibration))
-            engine._apply(Change("prune", tuple(self.removed), model=model.tuned(*record.after)))
+            # A dropped case is taken to be wrong, so unlike a pruned one it teaches nothing later.
+            wrong = set(record.dropped)
+            engine._apply(Change("remove", [id for id in self.removed if id in wrong]))
+            pruned = [id for id in self.removed if id not in wrong]
+            engine._apply(Change("prune", pruned, model=model.tuned(*record.after)))
         self._record, self._before = record, partial(_tuning, model)
 
     def undo(self, engine: Engine) -> None:
@@ -158,8 +162,12 @@ class Plan:
         with engine.transaction():
             state = engine._state
             pruned = set(state.everything.id_list.take(np.flatnonzero(state.status == PRUNED)))
-            back = tuple(id for id in self.removed if id in pruned)
-            if self.removed and not back:
+            dropped = set(self._record.dropped)
+            archived = {id for id in dropped if id in state.everything} - set(state.index.cases)
+            back = tuple(id for id in self.removed if id in pruned or id in archived)
+            # A dropped case may have been removed by hand, so the others show if it was applied.
+            signs = set(self.removed) - dropped or set(self.removed)
+            if signs and signs.isdisjoint(back):
                 raise InputError("The plan is not applied to this engine, so it cannot be undone.")
             engine._apply(Change("restore", back, model=state.model.tuned(*self._before())))
 
@@ -180,6 +188,7 @@ def propose(
         ids=cases.ids,
         groups=groups.tolist(),
         classes=classes,
+        dropped=list(drop),
         proposed_for=choice,
         tuned_for=choice,
         after=after,

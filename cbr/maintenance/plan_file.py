@@ -41,13 +41,14 @@ class Record:
 
     `base` is a fingerprint of the cases. `proposed_for` is one of the kept ids and the model that
     the method chose them for, and `tuned_for` of those that `after` was validated on. `groups` has
-    each id's place in `classes`, which is empty for numbers.
+    each id's place in `classes`, which is empty for numbers. `dropped` are those of `drop`.
     """
 
     base: str
     ids: list[Id]
     groups: list[int]
     classes: list[str]
+    dropped: list[Id]
     proposed_for: str
     tuned_for: str
     after: Tuning
@@ -115,6 +116,7 @@ def _record(text: str) -> tuple[Record, Tuning, dict[int, float]]:
             before, after = _tuning(data.pop("before")), _tuning(data.pop("after"))
             record = Record(**data, after=after)
             sound = len(set(record.ids)) == len(record.ids) == len(record.groups)
+            sound = sound and set(record.dropped) <= set(record.ids)
             if not sound or not set(record.groups) <= set(range(len(record.classes) or 1)):
                 raise ValueError("its ids and classes do not agree")
             return record, before, curve

@@ -209,3 +209,14 @@ def test_a_plan_pickles():
     assert engine.cases.ids == plan.kept
     pickle.loads(pickle.dumps(copy)).undo(engine)
     assert len(engine.cases) == 60
+
+
+def test_a_dropped_case_teaches_no_refit_and_comes_back_on_undo(tmp_path):
+    engine = engine_of({"x": [0, 1, 2, 7, 8, 9, 500], "y": list("aaabbba")})
+    select(engine, 2, drop=[6]).write(tmp_path / "plan.txt")
+    plan = Plan.read(tmp_path / "plan.txt")
+    plan.apply(engine)
+    engine.refit()
+    assert engine.similarity.spreads == {"x": 9}
+    plan.undo(engine)
+    assert engine.cases.ids == list(range(7))
