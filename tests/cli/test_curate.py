@@ -49,3 +49,9 @@ def test_one_failed_output_takes_the_others_with_it(refused, monkeypatch):
 
     monkeypatch.setattr("cbr.readers.CaseFile.copy_rows", full)
     refused(f"{CURATE} --plan plan.txt -o kept.csv", "kept.csv: No space left")
+
+
+def test_rows_chosen_for_a_learnt_similarity_come_with_a_warning(run, folder):
+    line = "curate wood.csv --outcome grade --id tag --reuse kernel -o kept.csv"
+    assert "learnt similarity" in run(f"{line} --similarity weights").err
+    assert "learnt similarity" not in run(line).err

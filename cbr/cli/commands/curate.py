@@ -11,8 +11,10 @@ from cbr.cli import describing, inputs, outputs
 from cbr.cli.arguments import UsageError
 from cbr.cli.screen import Screen, percent
 from cbr.cycle import Engine
-from cbr.errors import require
+from cbr.errors import require, warn
 from cbr.fitting import fit
+from cbr.learning import Weights
+from cbr.learning.base import Learned
 from cbr.maintenance import Plan, select
 from cbr.maintenance.selecting import DEFAULT_SHARE
 from cbr.readers import output_format
@@ -102,5 +104,11 @@ def run(args: Namespace) -> None:
         fields = describing.model_fields(curated)
         size = f"{len(kept):,} of {len(cases):,} ({percent(len(kept) / len(cases))})"
         screen.fields({"Kept": size} | {x: fields[x] for x in ("Outcome", "Similarity", "Reuse")})
+    if args.output is not None and isinstance(curated.similarity, Learned | Weights):
+        warn(
+            f"The kept rows were chosen for a learnt similarity, which {args.output} does not hold "
+            "and which they are too few to teach. For a model, run cbr fit on all the cases, with "
+            "--max-cases."
+        )
     screen.say()
     screen.say(f"Wrote {' and '.join(filter(None, [args.output, args.plan, args.report]))}.")
