@@ -164,7 +164,9 @@ class Reuse:
         if whole and self.energy.uses_pairs:
             step, threaded = _QUERIES_PER_PASS, False  # it has its own use for the threads
         else:
-            width = size if whole else (size + 1) * (size + len(points.array))
+            # Only pairs and adaptation need the attributes of all that is retrieved.
+            plain = self.energy.compiled and not self.energy.uses_pairs and not self.adaptation
+            width = size if whole else (size + 1) * (size + (0 if plain else len(points.array)))
             step = min(256, _BLOCK // max(1, width))
 
         def one(rows: slice) -> T:

@@ -6,21 +6,13 @@ import numpy as np
 from cbr.energy.base import Energy
 from cbr.energy.neighbourhoods import Neighbourhoods
 from cbr.errors import check_number
+from cbr.kernels.class_masses import LEAST_EXPONENT, kernel_energies
 from cbr.kernels.rounding import round_keys
-
-# exp of this is still a normal float, so no case's weight is ever quite 0.
-LEAST_EXPONENT = -600.0
 
 
 def positive_or_none(_owner: object, field: "attrs.Attribute", value: float | None) -> None:
     if value is not None:
         check_number(field.name, value, positive=True)
-
-
-def _class_slots(near: Neighbourhoods) -> tuple[np.ndarray, tuple[int, int]]:
-    """For each retrieved case, the flat index of its query and class; and the shape."""
-    shape = (len(near), near.candidates.shape[1])
-    return (near.outcomes + shape[1] * np.arange(shape[0])[:, None]).ravel(), shape
 
 
 def _squared_differences(near: Neighbourhoods, weights: np.ndarray) -> np.ndarray:
@@ -54,12 +46,10 @@ class Kernel(Energy):
     def energies(self, near: Neighbourhoods, bandwidth: float) -> np.ndarray:
         if not near.has_classes:
             return _squared_differences(near, self.weights(near, bandwidth))
-        slots, shape = _class_slots(near)
-        keys = np.maximum(near.keys.ravel(), -1e300 * min(1.0, bandwidth))
-        best = np.full(shape[0] * shape[1], -np.inf)
-        np.maximum.at(best, slots, keys)
-        sums = np.bincount(slots, np.exp(exponents(keys - best[slots], bandwidth)), len(best))
-        return round_keys(-best / bandwidth - np.log(np.maximum(sums, 1.0))).reshape(shape)
+        out = np.empty((len(near), near.candidates.shape[1]))
+        keys, classes = np.ascontiguousarray(near.keys), np.ascontiguousarray(near.outcomes)
+        kernel_energies(keys, classes, float(bandwidth), out)
+        return out
 
 
 @attrs.frozen(kw_only=True)
@@ -83,7 +73,8 @@ class Vote(Energy):
         weights = self.weights(near, bandwidth)
         if not near.has_classes:
             return _squared_differences(near, weights)
-        slots, shape = _class_slots(near)
+        shape = (len(near), near.candidates.shape[1])
+        slots = (near.outcomes + shape[1] * np.arange(shape[0])[:, None]).ravel()
         sums = np.bincount(slots, weights.ravel(), shape[0] * shape[1]).reshape(shape)
         with np.errstate(divide="ignore"):
             return round_keys(np.log(weights.sum(axis=1, keepdims=True) / sums))

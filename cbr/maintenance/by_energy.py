@@ -23,8 +23,11 @@ _ROUNDS = 2
 
 def validated(problem: Problem, kept: np.ndarray, ks: list[int | None] | None = None) -> Tuned:
     """The k and the calibration that do best on the references with only those cases."""
-    seed = problem.options.random_state
-    return tune_kept(problem.reuse, problem.index, problem.references, kept, ks, seed)
+    key, seed = (kept.tobytes(), *(ks or ())), problem.options.random_state
+    if key not in problem.validations:
+        found = tune_kept(problem.reuse, problem.index, problem.references, kept, ks, seed)
+        problem.validations[key] = found
+    return problem.validations[key]
 
 
 def _search(

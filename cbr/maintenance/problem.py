@@ -13,7 +13,7 @@ from cbr.cases import CaseBase, Id
 from cbr.cases.casebase import to_ids
 from cbr.cycle import Engine
 from cbr.cycle.reuse import Reuse
-from cbr.cycle.tuning import References
+from cbr.cycle.tuning import References, Tuned
 from cbr.errors import (
     InputError,
     check_choice,
@@ -98,6 +98,7 @@ class Problem:
         if max_cases is not None:
             self.size = min(count_of(max_cases, len(cases), self.least), int(self.allowed.sum()))
         self.random = np.random.default_rng(options.random_state)
+        self.validations: dict[tuple[Any, ...], Tuned] = {}
         self.class_weights = self._class_weights(options.class_weights)
 
     def counts(self, mask: np.ndarray) -> np.ndarray:
