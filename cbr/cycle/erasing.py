@@ -55,11 +55,13 @@ def _held(wanted: set[float | str], cases: CaseBase) -> set[tuple[str, float | s
     return found
 
 
-def _traces(model: Model, purged: CaseBase, staying: CaseBase) -> set[float | str]:
+def _traces(
+    model: Model, cases: CaseBase, purged: np.ndarray, staying: np.ndarray
+) -> set[float | str]:
     """The values that what was fitted holds, and only the purged cases have."""
-    found = _held(_fitted_scalars(model), purged)
+    found = _held(_fitted_scalars(model), cases.take(purged))
     if found:
-        found -= _held({value for _, value in found}, staying)
+        found -= _held({value for _, value in found}, cases.take(staying))
     return {value for _, value in found}
 
 
@@ -70,7 +72,7 @@ def purging(state: State, ids: list[Id]) -> Change:
     change, model, everything = Change("purge", ids), state.model, state.everything
     positions = everything.positions(ids)
     staying = np.delete(np.arange(len(everything)), positions)
-    traces = _traces(model, everything.take(positions), everything.take(staying))
+    traces = _traces(model, everything, positions, staying)
     if not traces or model.provisional:
         return change
     cases = everything.take(staying[state.status[staying] != REMOVED])
