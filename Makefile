@@ -20,7 +20,7 @@ lint: $(VENV)/.dev
 	$(BIN)/lint-imports
 
 accuracy: $(VENV)/.core
-	$(BIN)/python benchmarks/accuracy.py
+	for tables in twenty other large; do $(BIN)/python benchmarks/accuracy.py --tables $$tables || exit; done
 	$(BIN)/python benchmarks/regression.py
 
 # The peers have an environment of their own, because cbrkit needs a newer Python than cbr does.

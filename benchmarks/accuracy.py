@@ -1,9 +1,6 @@
-"""Held-out accuracy on the 20 tables, beside tuned k-NN and a random forest, on one thread.
+"""Held-out accuracy beside tuned k-NN and a random forest, on one thread."""
 
-Name methods on the command line to run only those.
-"""
-
-import sys
+import argparse
 import time
 from typing import Any
 
@@ -43,7 +40,14 @@ def run(method: str, train: pd.DataFrame, test: pd.DataFrame) -> tuple[float, fl
     return float(np.mean(model.predict(test[X.columns]) == test["outcome"].to_numpy())), seconds
 
 
-def main(methods: list[str]) -> None:
+def folds_by_table(group: str) -> dict[str, Any]:
+    if group == "twenty":
+        return {name: tables.folds(name) for name in tables.names()}
+    found = tables.other_tables() if group == "other" else tables.large_tables()
+    return {name: tables.drawn_folds(table) for name, table in found.items()}
+
+
+def main(group: str, methods: list[str]) -> None:
     cbr.configure(threads=1)
     methods = list(dict.fromkeys(["forest", *methods]))
     for method in methods:  # so that no compiling is timed
@@ -54,8 +58,8 @@ def main(methods: list[str]) -> None:
 
     show("", methods, ">10")
     results = []
-    for name in tables.names():
-        by_fold = [[run(method, *fold) for method in methods] for fold in tables.folds(name)]
+    for name, folds in folds_by_table(group).items():
+        by_fold = [[run(method, *fold) for method in methods] for fold in folds]
         results.append(np.mean(by_fold, axis=0))
         show(name, 100 * results[-1][:, 0])
     accuracy, seconds = np.moveaxis(results, 2, 0)
@@ -65,5 +69,9 @@ def main(methods: list[str]) -> None:
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tables", choices=["twenty", "other", "large"], default="twenty")
+    parser.add_argument("--only", nargs="+", choices=["k-NN", *OURS], default=["k-NN", *OURS])
+    options = parser.parse_args()
     with threadpool_limits(1):
-        main(sys.argv[1:] or ["k-NN", *OURS])
+        main(options.tables, options.only)
