@@ -4,6 +4,7 @@ import argparse
 import time
 from typing import Any
 
+import more_tables
 import numpy as np
 import pandas as pd
 import peers
@@ -43,8 +44,8 @@ def run(method: str, train: pd.DataFrame, test: pd.DataFrame) -> tuple[float, fl
 def folds_by_table(group: str) -> dict[str, Any]:
     if group == "twenty":
         return {name: tables.folds(name) for name in tables.names()}
-    found = tables.other_tables() if group == "other" else tables.large_tables()
-    return {name: tables.drawn_folds(table) for name, table in found.items()}
+    found = more_tables.other_tables() if group == "other" else more_tables.large_tables()
+    return {name: more_tables.drawn_folds(table) for name, table in found.items()}
 
 
 def main(group: str, methods: list[str]) -> None:
