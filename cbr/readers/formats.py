@@ -78,10 +78,12 @@ def blocks_of(path: PathLike, source: Source, *, streaming: bool = False) -> Ite
     """At least one block, in the file's order."""
     with streams.opened(path, source, streaming=streaming) as data:
         format = _format(path, data, source)
-        if format in ("excel", "parquet"):
+        if format == "parquet":
+            yield from parquet.read_parquet(data.whole(), source)
+            return
+        if format == "excel":
             is_old = data.head.startswith(old_excel.SIGNATURE)
             read = old_excel.read_old_excel if is_old else excel.read_excel
-            read = read if format == "excel" else parquet.read_parquet
             yield from read(data.whole(), source)
             return
         encoding = streams.encoding_of(data, source)

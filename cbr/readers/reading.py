@@ -120,8 +120,10 @@ class CaseFile:
             for name, cells in self._block.columns.items()
             if cells.dtype == object and _holds_numbers(found[name])
         }
-        for name in quoted if not all(quoted.values()) else ():
-            if quoted[name] and name not in self._kinds:
+        if all(quoted.values()):
+            return
+        for name, is_quoted in quoted.items():
+            if is_quoted and name not in self._kinds:
                 said = "text that is read as numbers. To keep it as text, give "
                 self._source.note("quoted", said + kind_option(name, "text"), None, name)
 

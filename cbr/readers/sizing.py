@@ -11,13 +11,13 @@ from cbr.readers.outputs import PathLike
 from cbr.readers.source import TEXT, Block, Source, block_rows
 
 # At the peak of a read: a raw cell in its block and in the whole column, and then as a value.
-BYTES_PER_CELL = 40
+_BYTES_PER_CELL = 40
 
 
 def _expected_cells(path: PathLike, first: Block) -> float:
     """From the size of a text file and the length of its first cells; 0 if that cannot tell."""
     columns = list(first.columns.values())
-    if not (len(first.lines) and all(each.dtype == TEXT for each in columns)):
+    if any(each.dtype != TEXT for each in columns):
         return 0
     size = os.path.getsize(path) if os.path.isfile(path) else 0
     return size / (1 + np.mean([np.strings.str_len(each).mean() for each in columns]))
@@ -30,7 +30,7 @@ def within_memory(path: PathLike, blocks: Iterable[Block], source: Source) -> It
         if not cells and len(block.lines) >= block_rows(len(block.columns)):
             expected = _expected_cells(path, block)
         cells += len(block.lines) * len(block.columns)
-        if (needed := BYTES_PER_CELL * max(cells, expected)) > room:
+        if (needed := _BYTES_PER_CELL * max(cells, expected)) > room:
             raise source.error(
                 f"reading it needs {needed / 2**20:,.0f} MB or more, and this machine has "
                 f"{room / 2**20:,.0f} MB. Read a sample, or shrink the cases with cbr.dask",
