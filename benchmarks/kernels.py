@@ -9,8 +9,8 @@ from timing import best, in_turns
 
 import cbr
 from cbr.energy.sorted_rows import Rows, sorted_entries
-from cbr.kernels.distances import distance_keys
 from cbr.kernels.rounding import round_keys
+from cbr.kernels.similarity.distances import distance_keys
 from cbr.search.base import NOTHING
 from cbr.search.tree import Tree, Whole
 from cbr.similarity import Gower

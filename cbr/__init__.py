@@ -23,7 +23,7 @@ if TYPE_CHECKING:
         testing,
     )
     from cbr.cases import CaseBase
-    from cbr.cases.filters import Between, Contains, Not
+    from cbr.cases.query.filters import Between, Contains, Not
     from cbr.cycle import Engine, Match, Solution
     from cbr.errors import CBRError, CBRWarning, DuplicateId, UnknownId
     from cbr.estimators import (
@@ -82,7 +82,7 @@ __all__ = [
 
 _HOMES = {
     "cases": ("CaseBase",),
-    "cases.filters": ("Between", "Contains", "Not"),
+    "cases.query.filters": ("Between", "Contains", "Not"),
     "cycle": ("Engine", "Match", "Solution"),
     "errors": ("CBRError", "CBRWarning", "DuplicateId", "UnknownId"),
     "estimators": (

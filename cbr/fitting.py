@@ -10,21 +10,21 @@ import numpy as np
 
 from cbr import registry
 from cbr.cases import CaseBase
-from cbr.cases.grouping import Grouping
 from cbr.cycle import Engine
 from cbr.cycle.engine import check_cases
 from cbr.cycle.inner import engine_at, state_of
-from cbr.cycle.references import References
-from cbr.cycle.state import State
+from cbr.cycle.state.snapshot import State
 from cbr.cycle.tuning import held_out
 from cbr.errors import CBRWarning, InputError, check_choice, check_seed, unknown, warn
-from cbr.maintenance.problem import Options, check_selectable, count_of
-from cbr.maintenance.selecting import DEFAULT_SHARE, planned
+from cbr.maintenance.selection.problem import Options, check_selectable, count_of
+from cbr.maintenance.selection.selecting import DEFAULT_SHARE, planned
 from cbr.outcomes import OutcomeType, outcome_type
 from cbr.progress import track
 from cbr.similarity.base import Similarity
 from cbr.similarity.custom import as_similarity
 from cbr.typing import EnergyLike, K, SelectionLike, SimilarityLike
+from cbr.validation.folds import Grouping
+from cbr.validation.references import References
 
 # The more readable first. A later one must beat the best so far by that many standard errors.
 READABLE = {"gower": 0.0, "additive": 0.25, "text": 0.25, "linear": 1.0}

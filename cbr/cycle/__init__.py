@@ -1,9 +1,9 @@
 """The engine: retrieve, reuse, revise and retain."""
 
-from cbr.cases.filters import Between
+from cbr.cases.query.filters import Between
 from cbr.cycle.adapt import Differences
-from cbr.cycle.attribution import Adjustment
 from cbr.cycle.engine import Engine
+from cbr.cycle.explain.attribution import Adjustment
 from cbr.cycle.retain import Always, SmallMargin, WhenWrong
 from cbr.cycle.retrieve import Match
 from cbr.cycle.solution import Evidence, Solution

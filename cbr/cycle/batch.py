@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from cbr import registry, resources
-from cbr.cases.queries import Queries, wishful_queries
-from cbr.cycle import conformal
-from cbr.cycle.familiarity import familiarity
+from cbr.cases.query.coding import Queries, wishful_queries
 from cbr.cycle.model import Model
 from cbr.cycle.retrieve import Scope
 from cbr.cycle.reuse import Answers
 from cbr.cycle.solution import Solution
-from cbr.cycle.state import State
-from cbr.cycle.trust import Trust
+from cbr.cycle.state.snapshot import State
+from cbr.cycle.trust import conformal
+from cbr.cycle.trust.assessment import Trust
+from cbr.cycle.trust.familiarity import familiarity
 from cbr.energy.neighbourhoods import Neighbourhoods
 from cbr.errors import InputError, shown, warn
 from cbr.outcomes.base import label_array

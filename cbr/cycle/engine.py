@@ -10,22 +10,23 @@ import numpy as np
 from cbr import registry
 from cbr.cases import CaseBase, Id
 from cbr.cases.casebase import to_id, to_ids
-from cbr.cases.queries import one_query, wishful_queries
+from cbr.cases.query.coding import one_query, wishful_queries
 from cbr.cases.records import as_data
 from cbr.cases.schema import KindSpec
 from cbr.cases.values import plain
-from cbr.cycle import batch, changing
-from cbr.cycle.erasing import purging
-from cbr.cycle.journal import Journal, MemoryJournal, Transactions
+from cbr.cycle import batch
 from cbr.cycle.lending import Lender
 from cbr.cycle.model import Model
-from cbr.cycle.receipts import Receipt
 from cbr.cycle.retain import Always
 from cbr.cycle.retrieve import Match, Retrieval, Scope
 from cbr.cycle.reuse import Answers
 from cbr.cycle.solution import Solution
-from cbr.cycle.state import ACTIVE, Change, Event, State
-from cbr.cycle.trust import Trust
+from cbr.cycle.state import changing
+from cbr.cycle.state.erasing import purging
+from cbr.cycle.state.journal import Journal, MemoryJournal, Transactions
+from cbr.cycle.state.receipts import Receipt
+from cbr.cycle.state.snapshot import ACTIVE, Change, Event, State
+from cbr.cycle.trust.assessment import Trust
 from cbr.energy.coat import total_energy
 from cbr.errors import InputError, PluginError, StorageError, shown
 from cbr.lazy import cached_property

@@ -4,8 +4,8 @@ An engine is a `Journal` of immutable `State`s, and a `Change` leads from one to
 """
 
 from cbr.cycle.engine import Engine, check_engine
-from cbr.cycle.journal import Journal, MemoryJournal
-from cbr.cycle.state import Change, State
+from cbr.cycle.state.journal import Journal, MemoryJournal
+from cbr.cycle.state.snapshot import Change, State
 
 
 def state_of(engine: Engine) -> State:

@@ -9,13 +9,11 @@ import numpy as np
 
 from cbr import registry
 from cbr.cases import CaseBase
-from cbr.cases.grouping import Grouping
 from cbr.cycle.adapt import as_adaptation
-from cbr.cycle.references import References
 from cbr.cycle.retain import Policy
 from cbr.cycle.reuse import Calibration, Reuse
+from cbr.cycle.trust.scales import Yardsticks
 from cbr.cycle.tuning import KS, tune_alone, tune_kept
-from cbr.cycle.yardsticks import Yardsticks
 from cbr.energy.custom import as_energy
 from cbr.energy.outcomes import OutcomeSimilarity
 from cbr.errors import InputError, TooFewCases, check_count, check_number, check_seed, shown
@@ -31,6 +29,8 @@ from cbr.similarity.base import Similarity
 from cbr.similarity.custom import as_similarity
 from cbr.similarity.gower import Gower
 from cbr.similarity.index import CaseIndex
+from cbr.validation.folds import Grouping
+from cbr.validation.references import References
 
 # An engine that starts empty has nothing to fit on, so it refits at each change up to this size.
 PROVISIONAL_SIZE = 100

@@ -9,8 +9,8 @@ import numpy as np
 
 from cbr import resources
 from cbr.cases import CaseBase, Id, Table
-from cbr.cases.filters import Filter
-from cbr.cases.queries import Queries, Wishful
+from cbr.cases.query.coding import Queries, Wishful
+from cbr.cases.query.filters import Filter
 from cbr.cases.strict_json import jsonable
 from cbr.errors import LimitError, check_count, check_number
 from cbr.lazy import cached_property

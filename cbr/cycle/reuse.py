@@ -9,7 +9,6 @@ import numpy as np
 
 from cbr import resources
 from cbr.cases import Table
-from cbr.cases.grouping import Grouping
 from cbr.cycle.adapt import Adaptation
 from cbr.energy.base import Energy
 from cbr.energy.neighbourhoods import Neighbourhoods, WholeBase, occurrences
@@ -23,6 +22,7 @@ from cbr.outcomes.costs import ClassWeights, Costs, Stakes
 from cbr.progress import track
 from cbr.search import LeftOut
 from cbr.similarity.index import CaseIndex
+from cbr.validation.folds import Grouping
 
 T = TypeVar("T")
 Hidden = LeftOut | np.ndarray | None

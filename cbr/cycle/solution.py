@@ -8,8 +8,8 @@ import numpy as np
 
 from cbr.cases import Table
 from cbr.cases.strict_json import jsonable
-from cbr.cycle import attribution
-from cbr.cycle.explaining import Explainer
+from cbr.cycle.explain import attribution
+from cbr.cycle.explain.sentences import Explainer
 from cbr.cycle.retrieve import Match, matches
 from cbr.cycle.reuse import Answers
 from cbr.energy.neighbourhoods import Neighbourhoods, WholeBase
@@ -18,7 +18,7 @@ from cbr.errors import InputError, check_count
 from cbr.lazy import cached_property
 
 if TYPE_CHECKING:
-    from cbr.cycle.trust import Trust
+    from cbr.cycle.trust.assessment import Trust
 
 MOST_WEIGHED = 50
 

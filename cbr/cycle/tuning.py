@@ -7,13 +7,13 @@ import attrs
 import numpy as np
 
 from cbr.cases.copies import fingerprints
-from cbr.cycle.references import References, drawn
 from cbr.cycle.reuse import Answers, Calibration, Hidden, Reuse, boltzmann
 from cbr.energy.base import Energy
 from cbr.energy.neighbourhoods import Neighbourhoods, WholeBase
 from cbr.kernels.rounding import FARTHEST, round_keys
 from cbr.search import LeftOut
 from cbr.similarity.index import CaseIndex
+from cbr.validation.references import References, drawn
 
 T = TypeVar("T")
 

@@ -10,9 +10,9 @@ import attrs
 import numpy as np
 
 from cbr.cases import CaseBase
-from cbr.cases.filters import Filter
 from cbr.cases.frames import Frame
-from cbr.cases.queries import many_queries
+from cbr.cases.query.coding import many_queries
+from cbr.cases.query.filters import Filter
 from cbr.cases.schema import KindSpec
 from cbr.cycle import Engine, Match
 from cbr.cycle.inner import engine_at, state_of
@@ -22,7 +22,7 @@ from cbr.dask.survey import Place
 from cbr.errors import InputError, check_count, check_seed
 from cbr.fitting import fit
 from cbr.maintenance import select
-from cbr.maintenance.problem import count_of
+from cbr.maintenance.selection.problem import count_of
 from cbr.outcomes import outcome_type
 from cbr.similarity import Similarity, Staged
 from cbr.similarity.base import checked_weights

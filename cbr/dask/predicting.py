@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from cbr.cases import Table
-from cbr.cycle import Engine, familiarity
+from cbr.cycle import Engine
 from cbr.cycle.batch import check_solvable
 from cbr.cycle.inner import engine_at, state_of
-from cbr.cycle.state import State
+from cbr.cycle.state.snapshot import State
+from cbr.cycle.trust import familiarity
 from cbr.dask import tasks
 from cbr.errors import InputError, shown, unknown, warn
 

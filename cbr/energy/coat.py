@@ -11,7 +11,7 @@ from cbr.energy.kernel_tables import kernel_table
 from cbr.energy.neighbourhoods import Neighbourhoods, WholeBase
 from cbr.energy.outcomes import OutcomeSimilarity
 from cbr.energy.tables import LossTable
-from cbr.kernels import class_inversions, graded_inversions, removal
+from cbr.kernels.energy import class_inversions, graded_inversions, removal
 from cbr.kernels.rounding import round_keys
 from cbr.outcomes import Classes, OutcomeType
 from cbr.similarity.index import CaseIndex

@@ -5,7 +5,7 @@ import numpy as np
 from cbr import resources
 from cbr.energy.neighbourhoods import WholeBase
 from cbr.energy.outcomes import OutcomeSimilarity, alike
-from cbr.kernels.graded_inversions import row_inversions, sweep
+from cbr.kernels.energy.graded_inversions import row_inversions, sweep
 from cbr.similarity.index import CaseIndex
 
 _BLOCK = 2**18

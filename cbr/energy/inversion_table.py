@@ -6,7 +6,7 @@ from cbr import resources
 from cbr.cases import Table
 from cbr.energy.tables import LossTable, Objective, References, hidden
 from cbr.errors import LimitError
-from cbr.kernels import local_inversions, selection
+from cbr.kernels.energy import local_inversions, selection
 from cbr.similarity.index import CaseIndex
 
 MARGIN = 0.05  # of the hinge, per size²

@@ -9,7 +9,7 @@ from cbr.energy.neighbourhoods import Neighbourhoods
 from cbr.energy.removal import votes_without_each
 from cbr.energy.tables import LossTable
 from cbr.errors import check_number
-from cbr.kernels.class_masses import kernel_weights
+from cbr.kernels.energy.class_masses import kernel_weights
 from cbr.outcomes import Classes, OutcomeType
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from cbr import resources
 from cbr.energy.tables import LossTable, Objective, References, SolvingTable, hidden
-from cbr.kernels import selection
+from cbr.kernels.energy import selection
 from cbr.kernels.rounding import FARTHEST
 from cbr.outcomes import Classes, Numbers, OutcomeType, Solutions
 from cbr.similarity.index import CaseIndex

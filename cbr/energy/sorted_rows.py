@@ -6,7 +6,7 @@ import numpy as np
 
 from cbr import resources
 from cbr.cases import Table
-from cbr.kernels import sorted_inversions as kernels
+from cbr.kernels.energy import sorted_inversions as kernels
 from cbr.similarity.index import CaseIndex
 
 _BLOCK = 2**16  # keys at a time

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from cbr.cases import Table
-from cbr.kernels import selection
+from cbr.kernels.energy import selection
 from cbr.outcomes import OutcomeType
 from cbr.search import LeftOut
 from cbr.similarity.index import CaseIndex

@@ -11,8 +11,8 @@ import numpy as np
 
 from cbr.cases import Table
 from cbr.cases.copies import fingerprints
+from cbr.kernels.energy.ties import share_places
 from cbr.kernels.rounding import FARTHEST
-from cbr.kernels.ties import share_places
 from cbr.search import LeftOut
 from cbr.similarity.index import CaseIndex
 

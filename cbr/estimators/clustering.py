@@ -10,13 +10,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from cbr import resources
 from cbr.cases import CaseBase, Id, Table
-from cbr.cases.queries import many_queries
+from cbr.cases.query.coding import many_queries
 from cbr.cases.shared import SharedList
 from cbr.errors import InputError, check_choice, check_count, check_number, warn
 from cbr.estimators import inputs
 from cbr.kernels.rounding import FARTHEST
 from cbr.learning.constraints import Constraints
-from cbr.learning.neural import SNN
+from cbr.learning.neural.measures import SNN
 from cbr.learning.pairs import FromPairs
 from cbr.learning.representatives import optimised, seeds, settled_medoids
 from cbr.similarity.base import Similarity

@@ -7,13 +7,13 @@ import numpy as np
 
 from cbr.cases import CaseBase, Id
 from cbr.cases.casebase import to_id, to_ids
-from cbr.cases.queries import many_queries
+from cbr.cases.query.coding import many_queries
 from cbr.cycle import Engine
 from cbr.cycle.inner import state_of
-from cbr.cycle.references import References
 from cbr.errors import InputError, check_count, check_number, shown
 from cbr.similarity.index import CaseIndex
 from cbr.typing import TableLike
+from cbr.validation.references import References
 
 if TYPE_CHECKING:
     import pandas as pd

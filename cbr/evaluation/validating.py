@@ -9,16 +9,16 @@ import attrs
 import numpy as np
 
 from cbr.cases import CaseBase
-from cbr.cases.grouping import Grouping
 from cbr.cycle import Engine
 from cbr.cycle.engine import check_cases
 from cbr.cycle.inner import state_of
-from cbr.cycle.state import REMOVED
+from cbr.cycle.state.snapshot import REMOVED
 from cbr.errors import InputError, check_seed, shown
 from cbr.evaluation.metrics import Metrics, Tested, compared, no_better, plain_guess, score_of
 from cbr.lazy import cached_property
 from cbr.outcomes import outcome_type
 from cbr.progress import track
+from cbr.validation.folds import Grouping
 
 
 @attrs.frozen(slots=False)

@@ -22,7 +22,11 @@ def _source(path: Path) -> tuple[bytes, list[Path]]:
         if isinstance(node, ast.Import | ast.ImportFrom):
             prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
             names += [f"{prefix}{each.name}".split(".") for each in node.names]
-    files = [_FOLDER / f"{name[2]}.py" for name in names if name[:2] == ["cbr", "kernels"]]
+    # An imported name is a module, or something in one.
+    modules = [
+        name[2:end] for name in names if name[:2] == ["cbr", "kernels"] for end in (-1, None)
+    ]
+    files = [_FOLDER / f"{'/'.join(module)}.py" for module in modules]
     return hashlib.sha256(text).digest(), [file for file in files if file.exists()]
 
 

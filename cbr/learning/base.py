@@ -8,12 +8,12 @@ import numpy as np
 
 from cbr import codec
 from cbr.cases import Attribute, CaseBase, Table
-from cbr.cases.grouping import Grouping
 from cbr.errors import TooFewCases, check_seed
-from cbr.learning.features import Features
+from cbr.learning.encoding.features import Features
 from cbr.learning.state import check, stored
 from cbr.resources import spans
 from cbr.similarity.base import Similarity
+from cbr.validation.folds import Grouping
 
 # Training reads a sample of at most this many cases, and this many features in all.
 MOST_ROWS = 20_000

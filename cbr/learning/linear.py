@@ -7,12 +7,12 @@ import numpy as np
 
 from cbr.cases import CaseBase, Table
 from cbr.errors import check_choice, check_count
-from cbr.kernels.distances import SQUARED
-from cbr.kernels.features import VALUE, multiply
+from cbr.kernels.learning.features import VALUE, multiply
+from cbr.kernels.similarity.distances import SQUARED
 from cbr.learning.apportioning import Apportioned
-from cbr.learning.features import Features
+from cbr.learning.encoding.features import Features
 from cbr.learning.losses import LOSSES, Loss, Sloped, points_loss
-from cbr.learning.network import cross_entropy
+from cbr.learning.neural.network import cross_entropy
 from cbr.learning.outcomes import Outcomes
 from cbr.learning.pairs import BATCH, FromPairs, Lessons, Links, train
 from cbr.learning.state import parameters, single

@@ -3,10 +3,10 @@
 import numpy as np
 
 from cbr.cases import CaseBase
-from cbr.cases.grouping import Grouping
 from cbr.errors import InputError, TooFewCases
 from cbr.learning.training import MEMBERS, folds
 from cbr.outcomes import Solutions, outcome_type
+from cbr.validation.folds import Grouping
 
 # Numbers count as alike within about one in this many of their ranks.
 _BANDS = 4

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from cbr.cases import CaseBase
 from cbr.errors import InputError, shown
 from cbr.learning.base import Learned, scaled_features, training_rows
-from cbr.learning.features import Features
+from cbr.learning.encoding.features import Features
 from cbr.learning.outcomes import Outcomes
 from cbr.learning.training import MEMBERS, Parameters, descend, folds, longer
 from cbr.resources import spans

@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from cbr.cases import Table
-from cbr.kernels.features import LINEAR_UP_TO
-from cbr.learning import network
+from cbr.kernels.learning.features import LINEAR_UP_TO
 from cbr.learning.constraints import totals
-from cbr.learning.neural import SNN
+from cbr.learning.neural import network
+from cbr.learning.neural.measures import SNN
 from cbr.learning.training import Parameters, descend, one_blas_thread
 
 _MOST_SEEDS = 1000

@@ -8,7 +8,7 @@ import numpy as np
 from cbr.cases import Attribute, CaseBase, Table
 from cbr.errors import InputError, check_choice
 from cbr.learning.base import MOST_ROWS, checked_seed, sample
-from cbr.learning.features import tamed
+from cbr.learning.encoding.features import tamed
 from cbr.learning.losses import LOSSES, Loss
 from cbr.learning.outcomes import Outcomes
 from cbr.learning.state import check

@@ -9,7 +9,7 @@ from cbr.cases import Id
 from cbr.cases.casebase import to_ids
 from cbr.cycle.engine import Engine
 from cbr.cycle.inner import apply_change, state_of
-from cbr.cycle.state import Change, State
+from cbr.cycle.state.snapshot import Change, State
 from cbr.errors import check_choice
 
 Mark = Literal["pinned", "banned", "confirmed"]

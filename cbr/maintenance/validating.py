@@ -4,9 +4,9 @@ from cbr.cycle.engine import Engine
 from cbr.cycle.inner import state_of
 from cbr.evaluation import Validation
 from cbr.evaluation.validating import validation_of
-from cbr.maintenance.plan import Plan
-from cbr.maintenance.problem import Options, with_pruned
-from cbr.maintenance.selecting import Curve
+from cbr.maintenance.plans.plan import Plan
+from cbr.maintenance.selection.problem import Options, with_pruned
+from cbr.maintenance.selection.selecting import Curve
 from cbr.typing import K
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from cbr.cases import CaseBase
 from cbr.errors import InputError
-from cbr.kernels.class_masses import kernel_weights
+from cbr.kernels.energy.class_masses import kernel_weights
 
 
 def label_array(labels: list[Any]) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from cbr import codec
 from cbr.cases import CaseBase
 from cbr.errors import shown
-from cbr.kernels.class_masses import kernel_energies
+from cbr.kernels.energy.class_masses import kernel_energies
 from cbr.kernels.rounding import round_keys
 from cbr.lazy import cached_property
 from cbr.outcomes.base import OutcomeType, label_array

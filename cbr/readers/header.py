@@ -8,10 +8,10 @@ from itertools import zip_longest
 from typing import Any
 
 from cbr.errors import shown
-from cbr.readers.dates import read_date
-from cbr.readers.numbers import read_number
 from cbr.readers.options import option
 from cbr.readers.source import SPACES, Row, Source, folded, is_mark, spelt
+from cbr.readers.values.dates import read_date
+from cbr.readers.values.numbers import read_number
 
 _MOST_TITLES = 60
 _SAMPLE_ROWS, _SAMPLE_COLUMNS = 50, 200

@@ -11,11 +11,11 @@ from cbr.cases.table import Column as Values
 from cbr.cases.values import plain
 from cbr.errors import InputError, check_count, shown, unknown
 from cbr.outputs import PathLike
-from cbr.readers import labels, scalars
-from cbr.readers.column import Column
-from cbr.readers.formats import blocks_of, source_of
+from cbr.readers.formats.detection import blocks_of, source_of
 from cbr.readers.options import ReadOptions, option
 from cbr.readers.source import Block, Names, gaps_in, joined, objects
+from cbr.readers.values import labels, scalars
+from cbr.readers.values.column import Column
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -14,12 +14,12 @@ from cbr.cases.schema import KindSpec
 from cbr.cases.table import Column as Values
 from cbr.errors import InputError, LimitError, shown, unknown
 from cbr.outputs import PathLike, check_distinct, replacing
-from cbr.readers import inferring, labels
-from cbr.readers.column import Column
-from cbr.readers.formats import blocks_of, source_of
-from cbr.readers.numbers import is_signed
+from cbr.readers.formats.detection import blocks_of, source_of
 from cbr.readers.options import ReadOptions, kind_option, option
 from cbr.readers.source import TEXT, Block, Names, Source, gaps_in, joined, unescaped
+from cbr.readers.values import inferring, labels
+from cbr.readers.values.column import Column
+from cbr.readers.values.numbers import is_signed
 
 # At the peak of a read: a raw cell in its block and in the whole column, and then as a value.
 _BYTES_PER_CELL = 40

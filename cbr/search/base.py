@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from cbr.cases import Table
-from cbr.cases.filters import Filter
+from cbr.cases.query.filters import Filter
 
 if TYPE_CHECKING:
     from cbr.similarity import Similarity

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from cbr.cases import Table
-from cbr.cases.filters import Filter
+from cbr.cases.query.filters import Filter
 from cbr.search.base import Found, LeftOut, Search, unfilled
 from cbr.search.bounds import Bound
 from cbr.search.keeper import Keeper

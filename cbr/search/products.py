@@ -6,9 +6,9 @@ import numpy as np
 
 from cbr import resources
 from cbr.cases import Table
-from cbr.kernels.best import keep_best
-from cbr.kernels.distances import SQUARED
-from cbr.kernels.quantised import byte_products, quantise
+from cbr.kernels.search.best import keep_best
+from cbr.kernels.search.quantised import byte_products, quantise
+from cbr.kernels.similarity.distances import SQUARED
 from cbr.search.base import Found, LeftOut, Search, unfilled
 from cbr.search.pruned import SPARE, Pruned
 from cbr.search.scan import CONSECUTIVE, Scan

@@ -8,8 +8,8 @@ import numpy as np
 
 from cbr import resources
 from cbr.cases import Table
-from cbr.cases.filters import Filter
-from cbr.kernels.best import keep_listed
+from cbr.cases.query.filters import Filter
+from cbr.kernels.search.best import keep_listed
 from cbr.search.base import Found, LeftOut, Search
 
 SPARE = 8  # places on a shortlist past k, for near ties

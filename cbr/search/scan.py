@@ -6,7 +6,7 @@ import numpy as np
 
 from cbr import resources
 from cbr.cases import Table
-from cbr.kernels.best import keep_best
+from cbr.kernels.search.best import keep_best
 from cbr.search.base import NOTHING, Found, LeftOut, Search, unfilled
 
 _BLOCK = 2**16  # keys at a time: half a megabyte

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Self, cast
 import numpy as np
 
 from cbr.cases import Table
-from cbr.cases.filters import Filter
+from cbr.cases.query.filters import Filter
 from cbr.search.base import Found, LeftOut, Search
 from cbr.search.scan import best_of
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from cbr import resources
 from cbr.cases import Table
-from cbr.cases.filters import NO_FILTER, Filter
+from cbr.cases.query.filters import NO_FILTER, Filter
 from cbr.kernels.lanes import LANES
-from cbr.kernels.tree_building import (
+from cbr.kernels.search.tree_building import (
     FARTHEST_VALUE,
     LEAF,
     fill,
@@ -19,7 +19,7 @@ from cbr.kernels.tree_building import (
     split_node,
     tail_of,
 )
-from cbr.kernels.tree_search import LINES, OTHERS, SHRINK, SQUARES, shortlist
+from cbr.kernels.search.tree_search import LINES, OTHERS, SHRINK, SQUARES, shortlist
 from cbr.search.base import LeftOut
 from cbr.search.bounds import Bound, Rise
 

@@ -7,7 +7,7 @@ from fastapi import Query as InAddress
 from pydantic import BaseModel, ConfigDict, Field
 from typing_extensions import TypeAliasType
 
-from cbr.cases.filters import Between, Contains, Not
+from cbr.cases.query.filters import Between, Contains, Not
 from cbr.cases.schema import Schema
 from cbr.errors import InputError, shown
 from cbr.serve import limits

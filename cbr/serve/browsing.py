@@ -14,7 +14,7 @@ from pydantic_core import to_json
 from cbr import resources
 from cbr.cases import CaseBase, Id, Table, values
 from cbr.cases.strict_json import jsonable
-from cbr.cycle.state import ACTIVE, PRUNED, REMOVED, State
+from cbr.cycle.state.snapshot import ACTIVE, PRUNED, REMOVED, State
 from cbr.errors import InputError, unknown
 from cbr.serve.replies import Case, Mark, Status
 from cbr.writing import CsvWriter, as_text

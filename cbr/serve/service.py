@@ -16,7 +16,7 @@ from fastapi import Depends, Request
 
 from cbr.cycle import Engine
 from cbr.cycle.inner import engine_at, state_of
-from cbr.cycle.state import State
+from cbr.cycle.state.snapshot import State
 from cbr.errors import CBRWarning, InputError
 from cbr.outputs import PathLike
 from cbr.serve.batching import Lane, committed, solved

@@ -11,7 +11,7 @@ from cbr import maintenance
 from cbr.cases.strict_json import jsonable
 from cbr.cycle import Engine
 from cbr.cycle.inner import state_of
-from cbr.cycle.state import ACTIVE, REMOVED
+from cbr.cycle.state.snapshot import ACTIVE, REMOVED
 from cbr.evaluation import summary
 from cbr.evaluation.metrics import plain_guess, score_of
 from cbr.maintenance import Plan

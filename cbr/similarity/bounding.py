@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cbr.cases import Table
-from cbr.kernels import composite as steps
-from cbr.kernels.distances import ABSOLUTE, MISMATCH, PRESENCE, SQUARED
+from cbr.kernels.similarity import composite as steps
+from cbr.kernels.similarity.distances import ABSOLUTE, MISMATCH, PRESENCE, SQUARED
 from cbr.search import Bound, Rise
 from cbr.search.bounds import Gauge
 from cbr.similarity.program import Program

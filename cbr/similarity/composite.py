@@ -11,7 +11,7 @@ from cbr import limits, registry
 from cbr.cases import Attribute, CaseBase, Table
 from cbr.cases.values import located
 from cbr.errors import InputError, LimitError, check_choice, shown, unknown
-from cbr.kernels import composite as kernels
+from cbr.kernels.similarity import composite as kernels
 from cbr.search import Bound
 from cbr.similarity.base import Missing, Similarity, checked_missing, checked_weights
 from cbr.similarity.bounding import bound_of_program

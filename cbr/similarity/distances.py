@@ -12,8 +12,8 @@ from cbr.cases import Attribute, CaseBase, Table
 from cbr.cases.schema import CONTINUOUS
 from cbr.cases.values import rounding_noise
 from cbr.errors import InputError, check_number
-from cbr.kernels.distances import MISMATCH, SQUARED
 from cbr.kernels.rounding import FARTHEST
+from cbr.kernels.similarity.distances import MISMATCH, SQUARED
 from cbr.similarity.base import Similarity, checked_weights
 from cbr.similarity.composite import Composite
 from cbr.similarity.terms import Term, Terms

@@ -7,8 +7,8 @@ import numpy as np
 
 from cbr.cases import CaseBase, Table
 from cbr.errors import InputError, PluginError, check_choice
-from cbr.kernels.distances import ABSOLUTE, SQUARED
 from cbr.kernels.rounding import FARTHEST, round_keys
+from cbr.kernels.similarity.distances import ABSOLUTE, SQUARED
 from cbr.similarity.plugged import Adapter, compared, embedded
 from cbr.similarity.terms import Term, Terms
 

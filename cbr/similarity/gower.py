@@ -10,7 +10,7 @@ import numpy as np
 from cbr import registry
 from cbr.cases import Attribute, CaseBase, Table
 from cbr.errors import InputError, shown, unknown
-from cbr.kernels.distances import ABSOLUTE, AROUND, GIVEN, MISMATCH, NEARLY, PRESENCE
+from cbr.kernels.similarity.distances import ABSOLUTE, AROUND, GIVEN, MISMATCH, NEARLY, PRESENCE
 from cbr.similarity.base import Missing, checked_missing
 from cbr.similarity.composite import Composite
 from cbr.similarity.contents import suited_measure

@@ -7,7 +7,7 @@ import numpy as np
 
 from cbr.cases.words import words
 from cbr.errors import InputError, check_count
-from cbr.kernels.grams import PIECE, count_grams
+from cbr.kernels.similarity.grams import PIECE, count_grams
 
 _CHARACTERS_AT_ONCE = 2**18
 # A word is found in a text that has all its grams, or this share of them and at least this many.

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cbr.cases import CaseBase, Table
-from cbr.cases.filters import Filter
+from cbr.cases.query.filters import Filter
 from cbr.lazy import cached_property
 from cbr.outcomes import OutcomeType, outcome_type
 from cbr.search import LeftOut, Search

@@ -10,7 +10,7 @@ import numpy as np
 from cbr import resources
 from cbr.cases import Table
 from cbr.errors import InputError
-from cbr.kernels.composite import (
+from cbr.kernels.similarity.composite import (
     CLOSE,
     COLUMN,
     CONSTANT,

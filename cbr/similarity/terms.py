@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from cbr.cases import Table
-from cbr.kernels.distances import PRESENCE, SQUARED, distance_keys
+from cbr.kernels.similarity.distances import PRESENCE, SQUARED, distance_keys
 
 if TYPE_CHECKING:
     from cbr.similarity.base import Similarity

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cbr.cases import Table
-from cbr.cases.wishes import Wish
+from cbr.cases.query.wishes import Wish
 from cbr.resources import spans
 from cbr.similarity.base import Similarity, Wrapper
 from cbr.similarity.index import CaseIndex

@@ -9,8 +9,8 @@ from cbr import codec
 from cbr.cases import CaseBase, Table
 from cbr.cases.shared import SharedList
 from cbr.cases.values import is_blank
-from cbr.cycle.receipts import Receipt
-from cbr.cycle.state import Change
+from cbr.cycle.state.receipts import Receipt
+from cbr.cycle.state.snapshot import Change
 from cbr.similarity import Similarity
 from cbr.storage import embeddings
 from cbr.storage.checks import check_cases, checked_ids, checked_time, expect

@@ -3,7 +3,7 @@
 from cbr.cases.table import Column
 from cbr.cycle.engine import Engine
 from cbr.cycle.inner import state_of
-from cbr.cycle.state import ACTIVE, PRUNED, REMOVED
+from cbr.cycle.state.snapshot import ACTIVE, PRUNED, REMOVED
 
 _STATUS = {ACTIVE: "active", REMOVED: "removed", PRUNED: "pruned"}
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from cbr.cycle import trust
 from cbr.cycle.engine import Engine, check_engine
 from cbr.cycle.inner import apply_change, engine_at, engine_on, journal_of, state_of
-from cbr.cycle.state import Change, State
+from cbr.cycle.state.snapshot import Change, State
+from cbr.cycle.trust import assessment as trust
 from cbr.errors import StorageError, shown
 from cbr.storage import snapshot
 from cbr.storage.database import Database, patiently

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from cbr.cycle.state import Change, State
+from cbr.cycle.state.snapshot import Change, State
 from cbr.errors import warn
 from cbr.storage import changes as log
 from cbr.storage import snapshot

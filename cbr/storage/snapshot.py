@@ -9,12 +9,12 @@ import numpy as np
 from cbr import codec, registry
 from cbr.cases import Attribute, CaseBase, Schema, Table
 from cbr.cases.shared import SharedList, Vocabulary
-from cbr.cycle import trust
 from cbr.cycle.engine import Engine
 from cbr.cycle.inner import state_of
 from cbr.cycle.model import Model
-from cbr.cycle.receipts import Receipts
-from cbr.cycle.state import ACTIVE, PRUNED, Event, State, check_classes, first_free_id
+from cbr.cycle.state.receipts import Receipts
+from cbr.cycle.state.snapshot import ACTIVE, PRUNED, Event, State, check_classes, first_free_id
+from cbr.cycle.trust import assessment as trust
 from cbr.similarity.index import CaseIndex
 from cbr.storage import embeddings
 from cbr.storage.checks import check_cases, check_schema, checked_ids, checked_time, expect

@@ -7,11 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cbr
-from cbr.cases.grouping import Grouping
-from cbr.cycle.references import References
 from cbr.energy import Vote
 from cbr.similarity import Gower
 from cbr.similarity.index import CaseIndex
+from cbr.validation.folds import Grouping
+from cbr.validation.references import References
 
 
 def base(table, **options):

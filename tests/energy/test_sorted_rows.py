@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cbr.energy.sorted_rows import Rows, query_counts, sorted_entries
+from cbr.kernels.energy.sorted_inversions import row_inversions
 from cbr.kernels.rounding import FARTHEST, round_keys
-from cbr.kernels.sorted_inversions import row_inversions
 
 SHAPES = {
     "smooth": lambda rng, size: rng.normal(size=size),

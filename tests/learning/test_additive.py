@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cbr
-from cbr.cases.grouping import Grouping
 from cbr.errors import InputError
-from cbr.kernels.additive import directions
+from cbr.kernels.learning.additive import directions
 from cbr.learning import Additive
-from cbr.learning.axes import Basis, knots_of
+from cbr.learning.encoding.axes import Basis, knots_of
+from cbr.validation.folds import Grouping
 from tests.naive import additive as naive
 
 

@@ -13,7 +13,8 @@ import pytest
 import cbr
 from cbr import codec, registry
 from cbr.errors import InputError
-from cbr.learning import base, features
+from cbr.learning import base
+from cbr.learning.encoding import features
 
 COMMITTEES = ["forest", "linear", "snn", "neural-local"]
 SUPERVISED = [*COMMITTEES, "weights", "additive"]

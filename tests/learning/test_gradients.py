@@ -4,11 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cbr.cases import Table
-from cbr.kernels.distances import ABSOLUTE, MISMATCH
-from cbr.learning import linear, losses, network, weights
-from cbr.learning.distance_start import embedded
+from cbr.kernels.similarity.distances import ABSOLUTE, MISMATCH
+from cbr.learning import linear, losses, weights
+from cbr.learning.additive.reweighing import kernel_loss
+from cbr.learning.neural import network
+from cbr.learning.neural.distance_start import embedded
 from cbr.learning.representatives import input_loss
-from cbr.learning.reweighing import kernel_loss
 from cbr.similarity.terms import Term, Terms
 from tests.naive import learning as naive
 

@@ -7,8 +7,9 @@ from sklearn.svm import LinearSVC
 
 import cbr
 from cbr import codec, registry
-from cbr.kernels.margins import add_scores, descend_duals
-from cbr.learning import Text, text_scores
+from cbr.kernels.learning.margins import add_scores, descend_duals
+from cbr.learning import Text
+from cbr.learning.text import scores as text_scores
 
 TOPICS = {
     "printing": ["toner", "paper", "tray", "duplex"],

@@ -1,7 +1,7 @@
 import numpy as np
 from sklearn.tree import ExtraTreeClassifier
 
-from cbr.learning.trees import grow
+from cbr.learning.trees.proximity import grow
 
 
 def test_a_grown_tree_holds_no_view_that_would_keep_its_class_counts_alive():

@@ -8,7 +8,8 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 import cbr
 from cbr.errors import InputError, LimitError
-from cbr.maintenance import audit, auditing, competence_graph, influence
+from cbr.maintenance import audit, competence_graph, influence
+from cbr.maintenance.auditing import audit as auditing
 
 
 def cases_of(**columns):

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 import cbr
 from cbr.errors import InputError
-from cbr.kernels.class_inversions import leads_without_each
-from cbr.maintenance import Budget, budget
+from cbr.kernels.energy.class_inversions import leads_without_each
+from cbr.maintenance import Budget
+from cbr.maintenance.budget import policy as budget
 from tests.naive import curation as naive
 
 

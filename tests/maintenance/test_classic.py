@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 
 import cbr
 from cbr.errors import InputError, LimitError
-from cbr.maintenance import classic, competence_graph, select
-from cbr.maintenance.problem import Options, Problem
+from cbr.maintenance import competence_graph, select
+from cbr.maintenance.selection import classic
+from cbr.maintenance.selection.problem import Options, Problem
 from tests.naive import curation as naive
 
 RULES = ["cnn", "enn", "icf", "drop3", "relative-cover"]

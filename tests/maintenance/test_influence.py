@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cbr
-from cbr.cases.grouping import Grouping
 from cbr.energy import CoAT, Kernel, Vote
 from cbr.maintenance import influence, select
+from cbr.validation.folds import Grouping
 from tests.energy.test_coat import REFERENCE, square
 from tests.naive import coat
 from tests.naive import competence as naive

@@ -7,8 +7,9 @@ import pytest
 
 import cbr
 from cbr.errors import InputError
-from cbr.maintenance import Plan, plan_file, select
-from cbr.maintenance import plan as plan_module
+from cbr.maintenance import Plan, select
+from cbr.maintenance.plans import plan as plan_module
+from cbr.maintenance.plans import plan_file
 
 ODD_IDS = [7, "7", -1, 'a "b" # c', "two\nlines\u2028", "---", " é ", "keep 3", "\ud800", 2**70]
 

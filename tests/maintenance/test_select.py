@@ -14,7 +14,7 @@ from cbr.energy.inversion_table import InversionTable, LocalInversionTable
 from cbr.energy.kernel_tables import MassTable, MeanTable
 from cbr.energy.tables import Objective, SolvingTable
 from cbr.maintenance import select
-from cbr.maintenance.scoring import solver
+from cbr.maintenance.selection.scoring import solver
 from tests.maintenance.test_influence import problems
 from tests.naive import coat
 from tests.naive import competence as naive

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cbr import CBRError, CBRWarning, read_cases
-from cbr.readers.numbers import CODE, plain_numbers, read_number
 from cbr.readers.source import MARKS
+from cbr.readers.values.numbers import CODE, plain_numbers, read_number
 
 JAN_31, FEB_1 = dt.datetime(2024, 1, 31), dt.datetime(2024, 2, 1)
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import cbr
 from cbr import progress
-from cbr.cases.filters import Filter
+from cbr.cases.query.filters import Filter
 from cbr.cycle.inner import state_of
 from cbr.search import LeftOut, Scan, indexed, keeper, products
 from cbr.search.tree import Tree

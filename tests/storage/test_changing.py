@@ -9,7 +9,7 @@ import pytest
 import cbr
 from cbr import registry
 from cbr.cycle.inner import apply_change, state_of
-from cbr.cycle.state import Change
+from cbr.cycle.state.snapshot import Change
 from cbr.errors import InputError
 from cbr.similarity import Composite
 from cbr.storage import export

@@ -16,9 +16,9 @@ from cbr.errors import InputError, require, warn
 from cbr.fitting import fit
 from cbr.learning import Weights
 from cbr.maintenance import Plan, select, validate
-from cbr.maintenance.plan import measure_print
-from cbr.maintenance.problem import with_pruned
-from cbr.maintenance.selecting import DEFAULT_SHARE
+from cbr.maintenance.plans.plan import measure_print
+from cbr.maintenance.selection.problem import with_pruned
+from cbr.maintenance.selection.selecting import DEFAULT_SHARE
 from cbr.readers import output_format
 from cbr.storage import load, save
 from cbr.writing import write_table

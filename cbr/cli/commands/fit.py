@@ -7,7 +7,7 @@ from cbr.cli import describing, inputs, outputs, stakes
 from cbr.cli.arguments import UsageError
 from cbr.cli.screen import Screen
 from cbr.cycle.inner import state_of
-from cbr.cycle.trust import settle
+from cbr.cycle.trust.assessment import settle
 from cbr.fitting import fit
 from cbr.similarity import to_toml
 from cbr.storage import save

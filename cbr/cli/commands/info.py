@@ -6,7 +6,7 @@ from typing import Any
 
 from cbr.cli import describing
 from cbr.cli.screen import Screen, cell
-from cbr.cycle.state import Event
+from cbr.cycle.state.snapshot import Event
 from cbr.errors import PluginError, warn
 from cbr.storage import load
 from cbr.storage.files import load_cases

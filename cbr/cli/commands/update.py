@@ -10,8 +10,8 @@ from cbr.cases import CaseBase, Id
 from cbr.cli import inputs, queries
 from cbr.cli.arguments import UsageError
 from cbr.cli.screen import Screen, counted
-from cbr.cycle.changing import updating, with_column
 from cbr.cycle.inner import apply_change, state_of
+from cbr.cycle.state.changing import updating, with_column
 from cbr.errors import DuplicateId, InputError, shown
 from cbr.storage import connect
 

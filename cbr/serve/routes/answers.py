@@ -7,7 +7,7 @@ from fastapi import Request
 from fastapi.routing import APIRoute
 from starlette.concurrency import run_in_threadpool
 
-from cbr.cases.queries import checked_mapping
+from cbr.cases.query.coding import checked_mapping
 from cbr.cycle import Solution
 from cbr.cycle.inner import engine_at
 from cbr.errors import InputError

@@ -8,11 +8,11 @@ from fastapi import Depends, Header, Query
 from fastapi.responses import StreamingResponse
 
 from cbr.cases import Id
-from cbr.cases.filters import Filter
+from cbr.cases.query.filters import Filter
 from cbr.cases.strict_json import jsonable
 from cbr.cycle import Engine
 from cbr.cycle.inner import state_of
-from cbr.cycle.state import State
+from cbr.cycle.state.snapshot import State
 from cbr.errors import InputError, shown
 from cbr.maintenance import mark, unmark
 from cbr.serve import bodies, browsing, limits, replies

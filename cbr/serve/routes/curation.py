@@ -7,7 +7,7 @@ from fastapi.responses import StreamingResponse
 from cbr import maintenance
 from cbr.cases.strict_json import jsonable
 from cbr.cycle import Engine
-from cbr.cycle.state import REMOVED
+from cbr.cycle.state.snapshot import REMOVED
 from cbr.errors import InputError
 from cbr.serve import bodies, browsing, replies, work
 from cbr.serve.errors import Refusal

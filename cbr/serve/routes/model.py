@@ -6,7 +6,7 @@ from starlette.concurrency import run_in_threadpool
 from cbr import registry
 from cbr.cases.strict_json import jsonable
 from cbr.cycle.inner import engine_at
-from cbr.maintenance.undoing import applied
+from cbr.maintenance.plans.undoing import applied
 from cbr.serve import bodies, replies
 from cbr.serve.browsing import STATUSES
 from cbr.serve.columns import described

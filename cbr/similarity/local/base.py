@@ -14,7 +14,7 @@ from cbr.similarity.local.scorers import Compared, Remembered, Scorer
 
 
 class Curve(NamedTuple):
-    """A form of kernels/composite.py, and its parameters."""
+    """A form of kernels/similarity/composite.py, and its parameters."""
 
     form: int
     a: float = 1.0

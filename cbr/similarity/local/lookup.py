@@ -14,7 +14,7 @@ from cbr.cases.shared import Vocabulary, detached, key_of
 from cbr.cases.values import located
 from cbr.cases.vectors import Growing, Vectors
 from cbr.errors import InputError, PluginError, shown
-from cbr.kernels.values import codes_present
+from cbr.kernels.similarity.values import codes_present
 from cbr.similarity.local.base import Local, is_called, is_vectorised, overrides, scores_itself
 from cbr.similarity.local.scorers import Compared, Embedded, Remembered, Scorer, cache_bytes
 from cbr.similarity.local.sets import Tversky

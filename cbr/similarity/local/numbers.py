@@ -10,7 +10,7 @@ from cbr import registry
 from cbr.cases import Attribute
 from cbr.cases.values import DAY, duration_days, plain, share_of_day, to_days, to_number
 from cbr.errors import InputError, check_choice, check_number, shown
-from cbr.kernels import composite as forms
+from cbr.kernels.similarity import composite as forms
 from cbr.similarity.local.base import Curve, Curves, Local
 from cbr.similarity.program import curve_scores
 from cbr.similarity.ranges import value_range

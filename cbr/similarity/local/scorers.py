@@ -12,7 +12,7 @@ from cbr import resources
 from cbr.cases.values import is_number
 from cbr.cases.vectors import Growing, rows_at
 from cbr.errors import InputError
-from cbr.kernels.values import EMPTY, recall, remember
+from cbr.kernels.similarity.values import EMPTY, recall, remember
 from cbr.progress import track
 from cbr.similarity.plugged import compared, embedded
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from cbr.cases.vectors import Growing
-from cbr.kernels.values import inverted, sparse_dots
+from cbr.kernels.similarity.values import inverted, sparse_dots
 from cbr.similarity.grams import batches
 from cbr.similarity.local.scorers import Scorer, blank, clipped
 

@@ -9,7 +9,7 @@ from cbr.cases import Attribute
 from cbr.cases.shared import key_of
 from cbr.cases.values import plain
 from cbr.errors import InputError, check_choice, check_number, shown, unknown
-from cbr.kernels import composite as forms
+from cbr.kernels.similarity import composite as forms
 from cbr.similarity.local.base import Curve, Curves, Local, as_label, check_flag
 from cbr.similarity.local.numbers import Linear
 

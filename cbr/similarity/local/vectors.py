@@ -8,7 +8,7 @@ import numpy as np
 
 from cbr.cases.vectors import Growing
 from cbr.errors import InputError, check_number, shown
-from cbr.kernels.values import cosines, lengths
+from cbr.kernels.similarity.values import cosines, lengths
 from cbr.similarity.local.base import Local, check_flag
 from cbr.similarity.local.scorers import Embedded, Scorer, blank, clipped
 from cbr.similarity.ranges import value_range

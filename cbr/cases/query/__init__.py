@@ -1,0 +1,1 @@
+"""What a caller asks: values, ranges and filters."""

@@ -1,0 +1,188 @@
+"""A solution in a few plain sentences."""
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cbr.cases import Table
+from cbr.cases.query.filters import Filter, Not
+from cbr.cases.strict_json import as_text
+from cbr.cycle.explain.attribution import Adjustment
+from cbr.cycle.retrieve import Match, matches
+from cbr.cycle.reuse import Answers
+from cbr.lazy import cached_property
+
+if TYPE_CHECKING:
+    from cbr.cycle.solution import Solution
+
+PRECEDENTS = 3
+_NAMED = 3  # attributes in one list
+_LONGEST = 60
+# Numbers agree if they lie within this many standard deviations.
+_NEAR = 0.25
+# A contribution below this share of the greatest is not worth a mention.
+_SLIGHT = 0.1
+_UNFAMILIAR = 0.02
+
+
+def _text(value: Any, digits: int = 6, sign: str = "") -> str:
+    if isinstance(value, float):
+        return f"{value:{sign}.0f}" if 1000 <= abs(value) < 1e15 else f"{value:{sign}.{digits}g}"
+    text = " ".join(as_text(value).split())
+    return text if len(text) <= _LONGEST else f"{text[: _LONGEST - 1]}…"
+
+
+def _listed(items: Iterable[str], joint: str = " and ") -> str:
+    *first, last = items
+    return f"{', '.join(first)}{joint}{last}" if first else last
+
+
+class Explainer:
+    def __init__(self, solution: "Solution", answers: Answers, row: int, query: Table) -> None:
+        self.solution, self.query, self.asked = solution, query, query.rows()[0]
+        self.answers, self.row = answers, row
+        self.index, self.kind = self.answers.near.index, self.answers.near.outcome_type
+        self.name = self.index.cases.outcome_column.name
+        self.target = self.answers.targets[self.row]
+        self.answer = self.kind.answer(self.target)
+
+    def sentences(self) -> Iterator[str]:
+        yield from self._answer()
+        if not self.solution.has_evidence:
+            yield "No case resembles the query, so this rests on all the outcomes alike."
+            return
+        if (familiarity := self.solution.familiarity) < _UNFAMILIAR:
+            yield (
+                f"The query is unusual: {1 - familiarity:.0%} of the known cases have closer "
+                "matches than it has. Take the answer with care."
+            )
+        yield from self._movers()
+        yield from self._adapted() if self.solution.adjustments else self._precedents()
+        if rival := self._rival():
+            other = "a very different outcome" if self.kind.interpolates else "another outcome"
+            yield f"The nearest case with {other} is {self._case(rival)}.{self._compared(rival)}"
+
+    def _answer(self) -> Iterator[str]:
+        solution, answer = self.solution, f"{self.name} = {_text(self.answer, 4)}"
+        if not self.kind.interpolates:
+            answer += (
+                f", with a probability of {solution.probabilities[self.kind.key(self.target)]:.0%}"
+            )
+            if self.answers.winners[self.row] != self.answers.likeliest[self.row]:
+                answer += ": not the likeliest outcome, but the one of least expected cost"
+        if solution.outcome is None:
+            yield f"There is no answer: the engine abstains. The cases point to {answer}."
+        elif np.array_equal(solution.outcome, self.answer):
+            yield f"The answer is {answer}."
+        else:
+            revised = f"{self.name} = {_text(solution.outcome, 4)}"
+            yield f"The answer is {revised}, by a revise hook. The cases point to {answer}."
+
+    def _movers(self) -> Iterator[str]:
+        moves, numeric = self.solution.contributions, self.kind.interpolates
+        least = max(_SLIGHT * max(map(abs, moves.values()), default=0), 1e-12 if numeric else 0.005)
+
+        def said(name: str) -> str:
+            value, move = self.asked.get(name), moves[name]
+            size = _text(move, 3, "+") if numeric else f"{100 * move:+.0f} points"
+            return f"{name} ({size})" if value is None else f"{name} = {_text(value)} ({size})"
+
+        sides = [
+            f"{verb} by {_listed(map(said, names[:_NAMED]))}"
+            for verb, sign in (("raised", 1), ("lowered", -1))
+            if (names := [name for name, move in moves.items() if sign * move >= least])
+        ]
+        if sides:
+            start = self.solution.baseline
+            usual = f"average {_text(start, 4)}" if numeric else f"give it {start:.0%}"
+            yield f"Taken alike, the cases {usual}. That was {'; and '.join(sides)}."
+
+    def _case(self, match: Match) -> str:
+        outcome = f"{self.name} = {_text(match.case[self.name])}"
+        return f"{_text(match.id)} ({outcome}, similarity {match.similarity:.2f})"
+
+    def _precedents(self) -> Iterator[str]:
+        positions, keys, outcomes = self.answers.near.ranked(self.row)
+        siding = self.kind.interpolates | self.kind.siding(outcomes, self.target)
+        slots = np.flatnonzero(siding)[:PRECEDENTS]
+        found = matches(self.index, self.query, positions[slots], keys[slots])
+        for place, match in enumerate(found):
+            which = "Another" if place else "The closest precedent"
+            yield f"{which} is case {self._case(match)}.{self._compared(match)}"
+
+    def _adapted(self) -> Iterator[str]:
+        ranked = sorted(self.solution.adjustments, key=lambda each: -each.weight)
+        for each in ranked[:PRECEDENTS]:
+            yield (
+                f"Case {self._case(each.match)} {self._changes(each)}. "
+                f"It makes {each.weight:.0%} of the answer."
+            )
+        rest = ranked[PRECEDENTS:]
+        if (share := sum(each.weight for each in rest)) >= 0.005:
+            mean = _text(sum(each.weight * each.adjusted for each in rest) / share, 4)
+            yield f"The other {len(rest)} make {share:.0%} of it, and come to {mean} on average."
+
+    def _changes(self, adjustment: Adjustment) -> str:
+        changes = sorted(adjustment.changes.items(), key=lambda item: -abs(item[1]))
+        said = [
+            f"{_text(change, 4, '+')} for {self._difference(adjustment.match, name)}"
+            for name, change in changes[:_NAMED]
+        ]
+        if rest := changes[_NAMED:]:
+            said.append(f"{_text(sum(change for _, change in rest), 4, '+')} for the rest")
+        if not said:
+            return "needs no adjustment"
+        return f"is adjusted by {_listed(said)}, to {_text(adjustment.adjusted, 4)}"
+
+    def _rival(self) -> Match | None:
+        index = self.index
+        positions, keys, outcomes = self.answers.near.ranked(self.row)
+        slots = np.flatnonzero(
+            ~self.kind.agree(outcomes, self.target, self.kind.spread(index.cases))
+        )
+        if not len(slots) and index.cases.schema.has_classes:
+            other = Filter(index.cases, {self.name: Not([self.answer])})
+            other.conditions += getattr(index.search.filter, "conditions", [])
+            others = index.among(other)
+            (positions,), (keys,) = others.nearest(self.answers.near.queries[self.row :][:1], 1)
+            slots = np.flatnonzero(keys > -np.inf)
+        return next(iter(matches(index, self.query, positions[slots[:1]], keys[slots[:1]])), None)
+
+    def _difference(self, match: Match, name: str) -> str:
+        if name not in self.asked:  # a rule
+            return name
+        return f"{name} ({_text(match.case[name])}; query: {_text(self.asked[name])})"
+
+    @cached_property
+    def _spreads(self) -> np.ndarray:
+        """By attribute; 0 where values can only be equal or not."""
+        table = self.index.cases.situations
+        sample = np.ma.masked_invalid(table.data[:, :: len(table) // 1000 + 1])
+        return sample.std(axis=1).filled(0) * [not each.coded for each in table.attributes]
+
+    def _compared(self, match: Match) -> str:
+        """Agreement in the attributes that moved the answer most, and the costliest differences."""
+        if match.identical:
+            return " It is identical to the query."
+        cases = self.index.cases
+        case = cases.situations.take(cases.positions([match.id]))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            gaps = np.abs(case.data - self.query.data)[:, 0]
+            units = np.where(gaps == 0, 0, gaps / self._spreads).clip(max=2)
+        apart = {name: x for name, x in zip(cases.schema.names, units, strict=True) if x == x}
+        names, parts = self.index.measure.key_parts(self.query, case)
+        costs = dict(zip(names, -parts[:, 0], strict=True)) or apart
+        words = {name: found for name, found in match.words.items() if found and apart.get(name)}
+        order = [x for x in self.solution.contributions or apart if x in apart and x not in words]
+        agreeing = [name for name in order if apart[name] <= _NEAR][:_NAMED]
+        differing = sorted((x for x in order if apart[x] > _NEAR), key=lambda name: -costs[name])
+        clauses = [
+            f"reads {_text(match.case[name])!r}, sharing {_listed(map(repr, found[:_NAMED]))}"
+            for name, found in words.items()
+        ]
+        clauses += [f"agrees on {_listed(agreeing)}"] if agreeing else []
+        if differing:
+            differences = [self._difference(match, name) for name in differing[: _NAMED - 1]]
+            clauses.append(f"differs most in {_listed(differences)}")
+        return f" It {_listed(clauses, ', and ')}." if clauses else ""

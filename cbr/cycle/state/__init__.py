@@ -1,0 +1,1 @@
+"""An engine's cases, model and history, and how they change."""

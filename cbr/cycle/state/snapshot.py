@@ -1,0 +1,294 @@
+"""An engine at one moment, and the changes that lead to the next. Nothing here is mutated."""
+
+import time
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import attrs
+import numpy as np
+
+from cbr import codec
+from cbr.cases import CaseBase, Id
+from cbr.cases.shared import SharedList
+from cbr.cycle.model import PROVISIONAL_SIZE, Model
+from cbr.cycle.state.receipts import Receipt, Receipts
+from cbr.errors import DuplicateId, InputError, shown
+from cbr.similarity.index import CaseIndex
+
+# The status of a case. One that maintenance archived is pruned, and still serves as a reference.
+ACTIVE, REMOVED, PRUNED = 0, 1, 2
+
+
+class Event(NamedTuple):
+    """An entry of the history. `time` is in seconds since 1970."""
+
+    time: float
+    action: str
+    ids: tuple[Id, ...]
+    detail: Mapping[str, Any]
+
+
+def _as_tuple(ids: Iterable[Id]) -> tuple[Id, ...]:
+    return tuple(ids)
+
+
+@attrs.frozen
+class Change:
+    """One step, by `action`:
+
+    retain: `cases` are added, with a `receipt` if there was a key. revise: the one id takes
+    `outcome`. update: the ids become `cases`. remove, prune: the ids are archived. restore:
+    they come back. purge: they are erased. tag, untag: they gain or lose `detail["name"]`.
+    add_column: `cases` are all the cases, widened. refit, tune, configure: only `model`.
+
+    With any action, `model` replaces the model if it is given, `index` is the active cases under
+    it, and `detail` goes into the history.
+    """
+
+    action: str
+    ids: tuple[Id, ...] = attrs.field(default=(), converter=_as_tuple)
+    cases: CaseBase | None = None
+    outcome: Any = None
+    model: Model | None = None
+    index: CaseIndex | None = None
+    detail: Mapping[str, Any] = attrs.field(factory=dict)
+    receipt: Receipt | None = None
+    time: float = attrs.field(factory=time.time)
+
+
+def first_free_id(ids: Any, start: int = 0) -> int:
+    return max(start, max((id for id in ids if type(id) is int), default=-1) + 1)
+
+
+def check_class(outcome: Any) -> None:
+    """Classes are the keys of a solution, so one that cannot be would fail every later query."""
+    try:
+        hash(outcome)
+    except TypeError:
+        raise InputError(f"An outcome must be a class or a number, not {shown(outcome)}.") from None
+
+
+def check_classes(cases: CaseBase) -> None:
+    if cases.schema.has_classes and cases.outcome_column.coded:
+        for code in set(cases.outcomes.tolist()):
+            check_class(cases.label(code))
+
+
+@attrs.frozen(kw_only=True)
+class State:
+    """`everything` holds the archived cases too, in the order they came, and `index` the active.
+
+    `marks` is the status of the leading cases; any after it are active. `retired` holds the digests
+    of purged ids, and no id below `next_id` is ever handed out. `tags` has the ids that bear each
+    name, such as the cases that a person has pinned.
+    """
+
+    everything: CaseBase
+    index: CaseIndex
+    model: Model
+    next_id: int
+    marks: np.ndarray = attrs.field(factory=lambda: np.zeros(0, np.uint8))
+    retired: frozenset[int] = frozenset()
+    history: SharedList[Event] = attrs.field(factory=SharedList)
+    tags: Mapping[str, frozenset[Id]] = attrs.field(factory=dict)
+    receipts: Receipts = attrs.field(factory=Receipts)
+
+    @classmethod
+    def first(cls, cases: CaseBase, model: Model) -> "State":
+        check_classes(cases)
+        model.check(cases)
+        model, index = model.fitted_to(cases, anew=False)
+        return cls(everything=cases, index=index, model=model, next_id=first_free_id(cases))
+
+    @property
+    def status(self) -> np.ndarray:
+        """ACTIVE, REMOVED or PRUNED, for each of `everything`. A new array."""
+        status = np.zeros(len(self.everything), np.uint8)
+        status[: len(self.marks)] = self.marks
+        return status
+
+    def is_taken(self, id: Id) -> bool:
+        if type(id) is int and id >= self.next_id:
+            return False
+        return id in self.everything or (bool(self.retired) and codec.digest(id) in self.retired)
+
+    def new_id(self) -> Id:
+        """A whole number, or "case-N" in a base whose ids are strings."""
+        if not len(self.everything) or not isinstance(self.everything.id_list[0], str):
+            return self.next_id
+        number = len(self.everything) + len(self.retired)
+        while self.is_taken(f"case-{number}"):
+            number += 1
+        return f"case-{number}"
+
+    def after(self, change: Change) -> "State":
+        """The next state. A change that does not fit this one raises `InputError`."""
+        fields = _STEPS[change.action](self, change)
+        if change.model is not None:
+            index = fields.get("index", self.index) if change.index is None else change.index
+            if index.measure is not change.model.measure:
+                index = CaseIndex(index.cases, change.model.measure)
+            fields |= {"model": change.model, "index": index}
+        if change.action != "purge":
+            entries = fields.pop("entries", [(change.ids, change.detail)])
+            events = [Event(change.time, change.action, *entry) for entry in entries]
+            fields["history"] = self.history.extended(events)
+        return attrs.evolve(self, **fields)
+
+    def known(self) -> tuple[CaseBase, np.ndarray]:
+        """The active and the pruned cases, and the positions of the active among them."""
+        cases, status = self.index.cases, self.status
+        if (status == PRUNED).any():
+            cases = self.everything.take(np.flatnonzero(status != REMOVED))
+        return cases, np.flatnonzero(status[status != REMOVED] == ACTIVE)
+
+    def refitted(self, model: Model | None = None, *, anew: bool = True) -> Change:
+        """A new fit of this model or another, on the active and the pruned cases."""
+        cases, active = self.known()
+        if model is not None:
+            model.check(cases)
+        model, index = (model or self.model).refitted(cases, active, anew=anew)
+        return Change("refit", model=model, index=index)
+
+    def completed(self, change: Change) -> Change:
+        """The change, with the new fit that a provisional model takes along."""
+        if not self.model.provisional or change.model is not None:
+            return change
+        after = self.after(change)
+        refit, size = after.refitted(), np.count_nonzero(after.status != REMOVED)
+        assert refit.model is not None
+        model = attrs.evolve(
+            refit.model, provisional=bool(size < PROVISIONAL_SIZE or refit.model.waiting)
+        )
+        return attrs.evolve(change, model=model, index=refit.index)
+
+
+def _retain(state: State, change: Change) -> dict[str, Any]:
+    assert change.cases is not None
+    check_classes(change.cases)
+    for id in change.ids:
+        if state.is_taken(id):
+            raise DuplicateId(f"The id {shown(id)} has been used. Ids are never reused.")
+    index = state.index.extended(change.cases)
+    whole = state.everything is state.index.cases
+    everything = index.cases if whole else state.everything.extended(change.cases)
+    before, yardsticks, known = state.index.cache.get("known", (None, None, None))
+    if before is state.everything:
+        # What familiarity searches. It need not encode every case again.
+        index.cache["known"] = (everything, yardsticks, known.extended(change.cases))
+    return {
+        "index": index,
+        "everything": everything,
+        "next_id": first_free_id(change.ids, state.next_id),
+        "receipts": state.receipts.extended(change.receipt) if change.receipt else state.receipts,
+    }
+
+
+def _revise(state: State, change: Change) -> dict[str, Any]:
+    (id,) = change.ids
+    if not state.everything.schema.has_solutions:
+        check_class(change.outcome)
+    index, name = state.index, state.everything.outcome_column.name
+    everything = state.everything.with_outcome(id, change.outcome)
+    if id in index.cases:
+        whole = state.everything is index.cases
+        cases = everything if whole else index.cases.with_outcome(id, change.outcome)
+        index = CaseIndex(cases, index.measure, index.points).following(index)
+    detail = {"from": state.everything[id][name], "to": everything[id][name]}
+    return {"everything": everything, "index": index, "entries": [(change.ids, detail)]}
+
+
+def _update(state: State, change: Change) -> dict[str, Any]:
+    new, index = change.cases, state.index
+    assert new is not None
+    check_classes(new)
+    old = state.everything.take(state.everything.positions(new.ids))
+    encoded = index.measure.encode(new.situations)  # which may refuse a value
+    everything = state.everything.replaced(new)
+    if len(rows := np.flatnonzero([id in index.cases for id in new])):
+        active = new.take(rows)
+        cases = everything if state.everything is index.cases else index.cases.replaced(active)
+        sources, positions = np.arange(len(cases)), cases.positions(active.ids)
+        sources[positions] = -1
+        raw = index.points is index.cases.situations
+        points = cases.situations if raw else index.points.replaced(positions, encoded.take(rows))
+        index = CaseIndex(cases, index.measure, points).following(index, sources)
+    # An entry for each case, so that a purge of one takes its former values along.
+    entries = []
+    for id, was, now, names in zip(new, old.rows(), new.rows(), old.differences(new), strict=True):
+        detail = {"from": {x: was[x] for x in names}, "to": {x: now[x] for x in names}}
+        entries.append(((id,), detail))
+    return {"everything": everything, "index": index, "entries": entries}
+
+
+def _tag(state: State, change: Change) -> dict[str, Any]:
+    state.everything.positions(change.ids)
+    name, ids = change.detail["name"], frozenset(change.ids)
+    before = state.tags.get(name, frozenset())
+    return {"tags": {**state.tags, name: before | ids if change.action == "tag" else before - ids}}
+
+
+def _staying(state: State, before: np.ndarray, leaving: np.ndarray) -> CaseIndex:
+    """The index without the cases at those positions of `everything`."""
+    stays = before == ACTIVE
+    stays[leaving] = False
+    return state.index.take(np.flatnonzero(stays[before == ACTIVE]))
+
+
+def _archive(state: State, change: Change) -> dict[str, Any]:
+    positions, status = state.everything.positions(change.ids), state.status
+    if (gone := status[positions] != ACTIVE).any():
+        raise InputError(f"The case {shown(change.ids[gone.argmax()])} is already removed.")
+    index = _staying(state, status, positions)
+    status[positions] = REMOVED if change.action == "remove" else PRUNED
+    return {"index": index, "marks": status}
+
+
+def _restore(state: State, change: Change) -> dict[str, Any]:
+    positions, status = state.everything.positions(change.ids), state.status
+    if (there := status[positions] == ACTIVE).any():
+        raise InputError(f"The case {shown(change.ids[there.argmax()])} is not removed.")
+    sources = np.where(status == ACTIVE, np.cumsum(status == ACTIVE) - 1, -1)
+    status[positions] = ACTIVE
+    index = CaseIndex(state.everything.take(np.flatnonzero(status == ACTIVE)), state.index.measure)
+    return {"index": index.following(state.index, sources[status == ACTIVE]), "marks": status}
+
+
+def _purge(state: State, change: Change) -> dict[str, Any]:
+    positions, status = state.everything.positions(change.ids), state.status
+    state.model.calibration()  # or it would hold on to the cases it has yet to be fitted on
+    staying = np.delete(np.arange(len(status)), positions)
+    erased = set(change.ids)
+    history = []
+    for event in state.history:
+        ids = tuple(id for id in event.ids if id not in erased)
+        if ids or not event.ids:
+            history.append(event._replace(ids=ids))
+    history.append(Event(change.time, "purge", (), {"cases": len(erased)}))
+    index = _staying(state, status, positions)
+    return {
+        "everything": state.everything.take(staying),
+        "index": CaseIndex(index.cases, index.measure, index.points),  # a tree holds their values
+        "marks": status[staying],
+        "retired": state.retired.union(map(codec.digest, erased)),
+        "history": SharedList(history),
+        "tags": {name: ids - erased for name, ids in state.tags.items()},
+        "receipts": state.receipts.without(erased),
+    }
+
+
+_STEPS = {
+    "retain": _retain,
+    "revise": _revise,
+    "update": _update,
+    "tag": _tag,
+    "untag": _tag,
+    "add_column": lambda state, change: {"everything": change.cases},
+    "configure": lambda state, change: {},
+    "remove": _archive,
+    "prune": _archive,
+    "restore": _restore,
+    "purge": _purge,
+    "refit": lambda state, change: {},
+    "tune": lambda state, change: {},
+}

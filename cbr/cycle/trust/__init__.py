@@ -1,0 +1,1 @@
+"""Familiarity, intervals and outcome sets."""

@@ -1,0 +1,204 @@
+"""Intervals and sets of outcomes that hold the truth at a stated rate, by conformal prediction.
+
+Cases that nothing was fitted on are answered, and each gets a score of how badly. A query's
+interval or set is the outcomes whose score would not exceed that of rank ⌈(n + 1) × level⌉.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from cbr import registry
+from cbr.cases.casebase import CaseBase, to_ids
+from cbr.cycle.model import Model
+from cbr.cycle.reuse import Answers
+from cbr.cycle.state.snapshot import Change, State
+from cbr.cycle.trust.scales import Scores
+from cbr.cycle.tuning import each_block, for_tuning
+from cbr.energy.neighbourhoods import Neighbourhoods
+from cbr.errors import InputError, check_number, warn
+from cbr.kernels.rounding import round_keys, row_sums
+from cbr.progress import track
+from cbr.similarity.index import CaseIndex
+from cbr.validation.folds import Fold
+from cbr.validation.references import References
+
+_FOLDS = 5
+_ENOUGH = 1000
+_NEARLY_ALL = 0.9
+# The offsets that are tried, in mean errors. The last gives nearly the same width to every query.
+_OFFSETS = 2.0 ** np.array([-3, -2, -1, 0, 1, 2, 10])
+_LEVELS = (0.8, 0.9, 0.95)
+
+
+def _folds(state: State, cases: CaseBase) -> list[Fold]:
+    """As many as the groups and the times allow, and no more than it takes to have enough."""
+    grouping = state.model.reuse.grouping
+    groups, times = grouping.clusters(cases), grouping.times(cases)
+    count = min(_FOLDS, len(cases) if groups is None else groups.max() + 1)
+    count = count if times is None else min(count, len(np.unique(times)) - 1)
+    folds = grouping.folds(cases, int(count), state.model.seed) if count > 1 else []
+    # Under an order in time, the last folds are the most like what is to come.
+    return folds[::-1][: -(-_ENOUGH * _FOLDS // len(cases))]
+
+
+def _is_selection(cases: CaseBase, active: np.ndarray) -> bool:
+    """Where nearly all cases are kept, the choice of them flatters none."""
+    return len(active) < _NEARLY_ALL * len(cases)
+
+
+def _rehearsals(state: State) -> Iterator[tuple[State, CaseBase]]:
+    """The whole fit made again, selection too, without the cases that it is then asked about."""
+    from cbr.cycle.inner import engine_at
+
+    (cases, active), seed = state.known(), state.model.seed
+    model = attrs.evolve(state.model, choose_k=False)
+    for train, test in track(_folds(state, cases), "Calibrating"):
+        if not np.ptp(cases.outcomes[train]):
+            continue
+        fresh, index = model.fitted_to(cases.take(train), anew=True)
+        again = State(everything=index.cases, index=index, model=fresh, next_id=0)
+        if _is_selection(cases, active):
+            size = min(len(active), len(train) // 2)
+            size = max(size, len(active) * len(train) // len(cases), index.outcome_type.group_count)
+            method = registry.resolve("selection", model.selector or "energy")
+            kept = np.sort(index.cases.positions(to_ids(method(engine_at(again), size, seed))))
+            pruned = index.cases.id_list.take(np.delete(np.arange(len(train)), kept).tolist())
+            again = again.after(Change("prune", pruned, model=fresh.keeping(index, kept)))
+        yield again, cases.take(test)
+
+
+def _usual_spread(state: State) -> float:
+    """Over the fit's own cases. Fits differ more in their spreads than in their errors, so a
+    rehearsal's scores carry over only in this unit.
+    """
+    if not state.index.outcome_type.interpolates:
+        return 1.0
+    cases, active = state.known()
+    known = References.all_of(CaseIndex(cases, state.index.measure), state.model.reuse.grouping)
+    sample = known.sample(_ENOUGH // 2, np.random.default_rng(state.model.seed))
+    _, spreads = _judged(state.model, state.index, sample.against(active, len(cases)))
+    return float(spreads.mean()) if spreads.any() else 1.0
+
+
+def _held_out(state: State) -> np.ndarray:
+    """As `_judged`, on cases that nothing was fitted on."""
+    model, (cases, active) = state.model, state.known()
+    if len(active) < 1 + (len(active) == len(cases)):
+        return np.zeros((2, 0))
+    if not model.measure.learned and not _is_selection(cases, active):
+        return _judged(model, *for_tuning(model.reuse, state.index, [model.reuse.k], model.seed))
+    found, unit = [np.zeros((2, 0))], _usual_spread(state)
+    for again, test in _rehearsals(state):
+        references = References.apart(again.index, test)
+        references = references.sample(2 * _ENOUGH, np.random.default_rng(model.seed))
+        found.append(_judged(again.model, again.index, references))
+        found[-1][1] *= unit / _usual_spread(again)
+    return np.hstack(found)
+
+
+def _spreads(answers: Answers) -> np.ndarray:
+    """The mean distance of each query's outcomes from its answer, as the energy weighs them."""
+    near = answers.near
+    weights = answers.energy.weights(near, answers.bandwidth)
+    weights = near.weighted() if weights is None else weights
+    away = np.abs(near.outcomes - answers.targets[:, None])
+    spreads = row_sums(weights * away) / row_sums(weights)
+    for row, seen in near.blind.items():
+        spreads[row] = np.abs(seen - answers.targets[row]).mean()
+    return spreads
+
+
+def _surprises(answers: Answers) -> np.ndarray:
+    """(queries, candidates): −log of the probability, but 0 for the likeliest, which is in every
+    set. Of equally unlikely outcomes, those of a query that is far from its cases come in first.
+    """
+    near = answers.near
+    closeness = near.index.measure.similarity_of(near.best_keys())[:, None]
+    with np.errstate(divide="ignore"):
+        surprises = round_keys(1e-6 * closeness - np.log(answers.probabilities))
+    surprises[np.arange(len(near)), answers.likeliest] = 0
+    return np.where(near.outcome_type.listed(near.present), surprises, np.nan)
+
+
+def _judged(model: Model, index: CaseIndex, references: References) -> np.ndarray:
+    """(2, references): how badly each is answered, and its spread."""
+
+    def work(near: Neighbourhoods) -> tuple[np.ndarray, np.ndarray]:
+        answers = Answers(model.reuse.energy, near, model.calibration)
+        if near.outcome_type.interpolates:
+            return answers.targets, _spreads(answers)
+        return near.candidates, _surprises(answers)
+
+    model.calibration()  # once, and not in each thread
+    found = [np.zeros((2, 0))]
+    for rows, (targets, numbers) in each_block(model.reuse, index, references, work):
+        truth = references.truth[rows]
+        if index.outcome_type.interpolates:
+            found.append(np.array([np.abs(targets - truth), numbers]))
+        else:
+            own = np.where(targets == truth[:, None], numbers, np.nan)
+            found.append(np.array([np.fmin.reduce(own, axis=1, initial=np.inf), 0 * rows]))
+    return np.hstack(found)
+
+
+def _scaled(errors: np.ndarray, spreads: np.ndarray) -> Scores:
+    """With the offset that gives the narrowest intervals."""
+
+    def width(offset: float) -> float:
+        return np.quantile(errors / (spreads + offset), _LEVELS).mean() * (spreads.mean() + offset)
+
+    offset = float(min((errors.mean() or 1.0) * _OFFSETS, key=width))
+    return Scores(np.sort(errors / (spreads + offset)), offset)
+
+
+def scores(state: State) -> Scores:
+    """The model's own, worked out if they are not yet known."""
+    yardsticks = state.model.yardsticks
+    if yardsticks.scores is None:
+        errors, spreads = _held_out(state)
+        numeric = len(errors) and state.index.outcome_type.interpolates
+        yardsticks.scores = _scaled(errors, spreads) if numeric else Scores(np.sort(errors))
+    return yardsticks.scores
+
+
+def checked_level(level: float) -> float:
+    if check_number("level", level, positive=True, most=1) == 1:
+        raise InputError("level must be below 1: no number of cases can promise every outcome.")
+    return float(level)
+
+
+class Bound:
+    """The greatest score that an interval or a set admits, at one level."""
+
+    def __init__(self, state: State, level: float, *, numeric: bool) -> None:
+        level = checked_level(level)
+        outcome_type = state.index.outcome_type
+        if outcome_type.bounded:
+            raise InputError("A solution has no intervals or outcome sets. See its familiarity.")
+        if outcome_type.interpolates != numeric:
+            asked, other = ("intervals", "outcome sets")[:: 1 if numeric else -1]
+            raise InputError(f"An outcome that is a {outcome_type.noun} has {other}, not {asked}.")
+        values, self.offset = scores(state)
+        rank = math.ceil(round((len(values) + 1) * level, 9))
+        self.score = values[max(rank, 1) - 1] if max(rank, 1) <= len(values) else math.inf
+        if self.score == math.inf:
+            needed = math.ceil(round(level / (1 - level), 6))
+            cause = f"it takes {needed:,}, and there are {len(values):,}"
+            if rank <= len(values):
+                cause = "too many of them have an outcome that the others do not offer"
+            result = "intervals are unbounded" if numeric else "sets hold every outcome"
+            warn(f"Too few left-out cases support a level of {level:g}: {cause}. The {result}.")
+
+    def __call__(self, answers: Answers) -> Sequence[Any]:
+        """For each query, its [low, high] or its set."""
+        near = answers.near
+        if near.outcome_type.interpolates:
+            reach = self.score * (_spreads(answers) + self.offset)
+            return np.column_stack([answers.targets - reach, answers.targets + reach]).tolist()
+        inside = _surprises(answers) <= self.score
+        chosen = map(np.compress, inside, np.broadcast_to(near.candidates, inside.shape))
+        return [set(map(near.outcome_type.label, each)) for each in chosen]

@@ -1,0 +1,109 @@
+"""How like the known cases a query is, beside how like each other they are."""
+
+import attrs
+import numpy as np
+
+from cbr.cases import CaseBase
+from cbr.cases.query.coding import Queries
+from cbr.cycle.state.snapshot import State
+from cbr.cycle.trust.scales import Yardsticks
+from cbr.energy.neighbourhoods import Neighbourhoods
+from cbr.errors import InputError
+from cbr.similarity.custom import as_similarity
+from cbr.similarity.index import CaseIndex
+from cbr.similarity.ranges import usual_range
+from cbr.validation.folds import Grouping
+from cbr.validation.references import References
+
+_MOST_REFERENCES, _FEWEST_REFERENCES = 1000, 200
+_MOST_PAIRS = 10**8
+_MOST_PATTERNS = 256
+_WHOLE: frozenset[str] = frozenset()
+
+
+def _without_outliers(cases: CaseBase) -> CaseBase:
+    """A learned measure is chosen to withstand them, so they must not flatten a column here."""
+    table = cases.situations
+    data = table.data.copy()
+    for attribute, column in zip(table.attributes, data, strict=True):
+        if usual := usual_range(attribute, column[~np.isnan(column)]):
+            column.clip(*usual, out=column)
+    return CaseBase(cases.schema, cases.id_list, table.like(data), cases.extras)
+
+
+def _known(state: State) -> CaseIndex:
+    """The active and the pruned cases, under the measure that judges.
+
+    A learned measure drops what does not predict and clips what is far, so that a query unlike any
+    case can look near. The default measure judges in its place.
+    """
+    measure, yardsticks = state.model.measure, state.model.yardsticks
+    if not measure.learned and state.everything is state.index.cases:
+        return state.index
+    everything, judged, index = state.index.cache.get("known", (None, None, None))
+    if everything is not state.everything or judged is not yardsticks:
+        cases, _ = state.known()
+        if measure.learned:
+            plain = yardsticks.plain or as_similarity("gower").fit(_without_outliers(cases))
+            measure = yardsticks.plain = plain.prepare(cases)
+        index = CaseIndex(cases, measure)
+        state.index.cache["known"] = (state.everything, yardsticks, index)
+    return index
+
+
+def _closeness(state: State, index: CaseIndex, kept: np.ndarray | None = None) -> np.ndarray:
+    """The sorted best keys of a sample of the cases, each left out with its copies and group."""
+    most = _MOST_PAIRS // len(index) if index.measure.compiled else 0
+    references = References.all_of(index, Grouping(state.model.reuse.grouping.group)).sample(
+        min(max(most, _FEWEST_REFERENCES), _MOST_REFERENCES),
+        np.random.default_rng(state.model.seed),
+    )
+    if kept is not None:
+        references, index = references.against(kept, len(index)), index.take(kept)
+    best = [
+        index.nearest(group.points, 1, left_out)[1].ravel()
+        for _, group, left_out in references.groups()
+    ]
+    return np.sort(np.concatenate([[], *best]))
+
+
+def _table(state: State, index: CaseIndex, absent: frozenset[str]) -> np.ndarray:
+    """Cases are nearer on fewer attributes, so each choice of them has a table of its own."""
+    tables = state.model.yardsticks.closeness
+    table = tables.get(absent)
+    if table is None:
+        table = _closeness(state, index)
+        if len(tables) >= _MOST_PATTERNS:
+            tables.pop(next(filter(None, list(tables)), absent), None)
+        tables[absent] = table
+    return table
+
+
+def familiarity(state: State, queries: Queries, near: Neighbourhoods | None = None) -> np.ndarray:
+    """For each query, the share of left-out cases whose best match is no closer than its own.
+
+    `near` may have the queries' neighbourhoods, which spare a search if they are of the same cases.
+    """
+    index = _known(state)
+    if not len(index):
+        raise InputError("The case base is empty, so no query is familiar.")
+    index = index.for_query(queries.absent, {})
+    table = _table(state, index, queries.absent)
+    if near is not None and near.index is index:
+        keys = near.best_keys()
+    else:
+        keys = index.nearest(index.measure.encode(queries.table), 1)[1][:, 0]
+    return table.searchsorted(keys, "right") / max(1, len(table))
+
+
+def settle(state: State) -> None:
+    """Work out the table for whole queries now."""
+    if len(index := _known(state)):
+        _table(state, index, _WHOLE)
+
+
+def abridged(state: State) -> Yardsticks:
+    """For the engine without its pruned cases: they still say how near a usual query comes."""
+    index, (_, active) = _known(state), state.known()
+    closeness = {_WHOLE: _closeness(state, index, active)} if len(active) else {}
+    return attrs.evolve(state.model.yardsticks, closeness=closeness, abridged=True)

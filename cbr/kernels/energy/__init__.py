@@ -1,0 +1,1 @@
+"""Kernels of the energies, and of their losses as a base changes."""

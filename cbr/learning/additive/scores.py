@@ -1,0 +1,104 @@
+"""A fitted additive model: each row's scores, and what each attribute adds to them."""
+
+from collections.abc import Mapping
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cbr.cases import CaseBase, Table
+from cbr.kernels.learning.additive import GAP, RARE, look_up
+from cbr.learning.encoding.axes import Axes, Basis
+from cbr.learning.encoding.features import digest
+from cbr.learning.state import check, parameters, stored
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Scores:
+    """From a saved state, which it checks. `table` (slots, scores) is the mean of the members'."""
+
+    def __init__(self, state: Mapping[str, Any]) -> None:
+        self.axes = axes = Axes.from_state(state.get("axes"))
+        pairs = stored(state, "pairs", np.int64, None, 2)
+        check(((pairs >= 0) & (pairs < len(axes.sizes))).all(), "pairs")
+        self.basis = basis = Basis(axes.sizes, pairs)
+        self._bytes = stored(state, "tables", np.int8, None, None, basis.size)
+        check(self._bytes.size, "tables")
+        self.members, self.count = self._bytes.shape[:2]
+        self._steps = np.repeat(parameters(state, "steps", len(basis.terms)), basis.lengths)
+        self._offsets = parameters(state, "offsets", self.members, self.count)
+        masses = parameters(state, "masses", axes.sizes.sum())
+        self.masses = np.split(masses, np.cumsum(axes.sizes)[:-1])
+        check(masses.min() >= 0 and all(each.any() for each in self.masses), "masses")
+        self.unit = stored(state, "unit", np.float64, 1).item()
+        self.logarithmic = state.get("logarithmic")
+        check(type(self.logarithmic) is bool, "logarithmic")
+        self._classes = stored(state, "classes", np.int64, self.count).tolist()
+        self.table = self._table(self._bytes.mean(axis=0))
+        self._together = np.zeros(len(basis.terms), np.int64)
+
+    def _table(self, steps: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray((steps * self._steps).T)
+
+    def _summed(self, places: np.ndarray, table: np.ndarray, into: np.ndarray) -> np.ndarray:
+        out = np.zeros((places.shape[1], into[-1] + 1, self.count))
+        look_up(*self.basis.corners(places), table, into, out)
+        return out
+
+    def at(self, places: np.ndarray, member: int | None = None) -> np.ndarray:
+        """(rows, scores), by all the members or by one."""
+        if member is None:
+            return self._summed(places, self.table, self._together)[:, 0]
+        table = self._table(self._bytes[member])
+        return self._summed(places, table, self._together)[:, 0] + self._offsets[member]
+
+    def by_term(self, places: np.ndarray) -> np.ndarray:
+        """(rows, terms, scores)."""
+        return self._summed(places, self.table, np.arange(len(self.basis.terms)))
+
+    def by_axis(self, places: np.ndarray) -> np.ndarray:
+        """(rows, axes, scores). Each axis of a pair gets half of its effect."""
+        alone, paired = np.split(self.by_term(places), [len(places)], axis=1)
+        for axes in self.basis.pairs.T:
+            np.add.at(alone.swapaxes(0, 1), axes, paired.swapaxes(0, 1) / 2)
+        return alone
+
+    def _names(self, cases: CaseBase) -> list[Any]:
+        """Of the scores: the class that each raises, or else the outcome."""
+        name = cases.outcome_column.name
+        if not any(self._classes):
+            return [name] if self.count == 1 else [f"{name} {s + 1}" for s in range(self.count)]
+        labels = {digest(label): label for label in map(cases.label, np.unique(cases.outcomes))}
+        return [labels.get(each) for each in self._classes]
+
+    def _points(self, table: Table, source: int) -> list[tuple[Any, int, int]]:
+        """Of one attribute's curve: each value, with its axis and slot."""
+        axes, column = self.axes, int(self.axes.columns[source])
+        own = np.flatnonzero(axes.owners == source).tolist()
+        if axes.sources[source].has_parts:
+            return []
+        if axes.ordered[own[0]]:
+            knots, levels = axes.knots(own[0]), table.attributes[column].levels
+            knots = knots.clip(0, len(levels) - 1) if levels else knots  # they are rounded
+            found = [(table.value(column, knot), i + 1) for i, knot in enumerate(knots)]
+        else:
+            slots = [(x, axes.slot(source, x)) for x in table.vocabularies[column].values]
+            found = sorted(((x, int(slot)) for x, slot in slots if slot > RARE), key=itemgetter(1))
+        found += [(None, GAP)] * bool(self.masses[own[0]][GAP])
+        return [(value, own[0], slot) for value, slot in found]
+
+    def curves(self, cases: CaseBase) -> "pd.DataFrame":
+        """See `Additive.curves`. The axes must be bound to the cases."""
+        import pandas as pd
+
+        names = self._names(cases)
+        rows = [
+            (attribute, value, name, self.unit * self.table[self.basis.starts[axis] + slot, score])
+            for source, attribute in enumerate(self.axes.names)
+            for score, name in enumerate(names)
+            for value, axis, slot in self._points(cases.situations, source)
+        ]
+        table = pd.DataFrame(rows, columns=["attribute", "value", "score", "effect"], dtype=object)
+        return table.astype({"effect": float})

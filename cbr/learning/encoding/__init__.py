@@ -1,0 +1,1 @@
+"""Attributes as the numbers that a model learns from."""

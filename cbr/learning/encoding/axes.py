@@ -1,0 +1,210 @@
+"""Attributes as the axes of an additive model: knots for numbers, and levels for categories."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from cbr.cases import Attribute, Table
+from cbr.kernels.learning.additive import MOST_PAIRED, RARE, locate, spread
+from cbr.learning.encoding.features import amounts_of, columns_of, commonest, digest
+from cbr.learning.state import check, stored
+from cbr.learning.text.scores import TextScores, texts_of
+from cbr.learning.training import MEMBERS
+
+MOST_KNOTS = 32
+MOST_LEVELS = 4096
+_FEWEST_KNOTS = 8
+_KNOTS_OF_TOKEN = 4
+# The shares of the cases below the two lowest knots, and above the two highest.
+_TAILS = np.array([0.002, 0.015])
+
+
+def knots_of(values: np.ndarray, most: int) -> np.ndarray:
+    """At least one and at most `most` rising numbers, with about equal shares of values between.
+
+    Each has just the digits that part it from its neighbours, so it reads well and tells of no
+    one case.
+    """
+    values = values[~np.isnan(values)]
+    found = np.unique(values)
+    if len(found) > most:
+        tails = _TAILS[: most // 4]
+        shares = np.r_[tails, np.linspace(0, 1, most - 2 * len(tails) + 2)[1:-1], 1 - tails]
+        found = np.unique(np.quantile(values, shares, method="nearest"))
+        # A value that many cases share takes several quantiles. The others get those.
+        spare = np.linspace(0, 1, most - len(found) + 2)[1:-1]
+        rest = np.quantile(values[~np.isin(values, found)], spare, method="nearest")
+        found = np.union1d(found, rest)
+    found = np.unique([float(f"{knot:.13g}") for knot in found])
+    if len(found) < 2:
+        return found if len(found) else np.zeros(1)
+    steps = np.diff(found)
+    nearest = np.minimum(np.r_[steps, np.inf], np.r_[np.inf, steps])
+    digits = -np.floor(np.log10(nearest) - 0.5).astype(int)
+    return np.unique(list(map(round, found.tolist(), digits.tolist())))
+
+
+class Source(NamedTuple):
+    """One attribute, with the digests of its levels or tokens, or what was learnt of its text."""
+
+    name: str
+    kind: str
+    tokens: np.ndarray
+    text: TextScores | None = None
+
+    @property
+    def has_parts(self) -> bool:
+        return self.kind != "category" and Attribute(self.name, self.kind).coded
+
+    @property
+    def width(self) -> int:
+        """How many axes it has."""
+        return self.text.width if self.text else len(self.tokens) if self.has_parts else 1
+
+    @classmethod
+    def found_in(cls, table: Table, column: int) -> "Source":
+        attribute, found = table.attributes[column], []
+        if attribute.kind == "category":
+            codes = table.data[column]
+            counted = zip(*np.unique(codes[~np.isnan(codes)], return_counts=True), strict=True)
+            ranked = sorted((-count, digest(table.value(column, x))) for x, count in counted)
+            least = 1 if len(ranked) < MOST_PAIRED else 2
+            found = [level for count, level in ranked[:MOST_LEVELS] if -count >= least]
+        elif attribute.coded and attribute.kind != "text":
+            found = sorted(commonest(table, column)) or [0]
+        return cls(attribute.name, attribute.kind, np.array(found, np.int64))
+
+
+class Axes:
+    """The axes of some attributes, in the order of their names.
+
+    A number or a category is one axis. A set or vector is one for each member or entry, and a
+    text one for each of its learnt scores. `owners` gives each axis's attribute, and `sizes` its
+    slots: see kernels/learning/additive.py.
+    """
+
+    def __init__(self, sources: list[Source]) -> None:
+        self.sources, self.names = sources, [source.name for source in sources]
+        self.owners = np.repeat(np.arange(len(sources)), [source.width for source in sources])
+        self.ordered = np.array([source.kind != "category" for source in sources])[self.owners]
+        self.firsts = np.searchsorted(self.owners, np.arange(len(sources)))
+        self._slots = [{x: i for i, x in enumerate(each.tokens.tolist())} for each in sources]
+
+    def fit_knots(self, values: np.ndarray) -> None:
+        most = int(np.clip(np.sqrt(values.shape[1]), _FEWEST_KNOTS, MOST_KNOTS))
+        found = [
+            knots_of(row, most if len(self.sources[owner].tokens) < 2 else _KNOTS_OF_TOKEN)
+            if ordered
+            else np.zeros(0)
+            for row, owner, ordered in zip(values, self.owners, self.ordered, strict=True)
+        ]
+        self._set_knots(np.concatenate(found), np.array(list(map(len, found))))
+
+    def _set_knots(self, knots: np.ndarray, counts: np.ndarray) -> None:
+        self._knots, self._starts = knots, np.r_[0, np.cumsum(counts)]
+        levels = np.array([len(source.tokens) for source in self.sources])[self.owners]
+        self.sizes = np.where(self.ordered, counts + 1, levels + RARE + 1)
+
+    def knots(self, axis: int) -> np.ndarray:
+        return self._knots[self._starts[axis] : self._starts[axis + 1]]
+
+    def bind(self, attributes: tuple[Attribute, ...]) -> None:
+        """Find each attribute among the columns of a base, which may have others too."""
+        self.columns = columns_of([source[:2] for source in self.sources], attributes)
+        self._coded = [j for j, column in enumerate(self.columns) if attributes[column].coded]
+
+    def values(self, table: Table, seen: np.ndarray | None = None) -> np.ndarray:
+        """(axes, rows): numbers, the amounts of tokens, and the slots of levels; NaN for a gap.
+
+        With `seen` (members, rows), a text is scored by a member that never met it.
+        """
+        out = table.data[self.columns[self.owners]]
+        for j in self._coded:
+            source, column, first = self.sources[j], int(self.columns[j]), self.firsts[j]
+            rows = out[first : first + source.width]
+            if source.has_parts:
+                if source.text:
+                    amounts = source.text([texts_of(table, column)], seen)
+                else:
+                    amounts = amounts_of(table, column, self._slots[j])
+                rows[:] = np.where(np.isnan(rows), np.nan, amounts.T)
+            elif len(table) == 1:
+                rows[0, 0] = self.slot(j, table.value(column, rows.item()))
+            else:
+                codes, inverse = np.unique(rows[0], return_inverse=True)
+                slots = [self.slot(j, table.value(column, code)) for code in codes.tolist()]
+                rows[0] = np.array(slots)[inverse]
+        return out
+
+    def slot(self, source: int, level: Any) -> float:
+        return np.nan if level is None else self._slots[source].get(digest(level), -1) + RARE + 1
+
+    def places(self, values: np.ndarray) -> np.ndarray:
+        """Where values (axes, rows) lie among the slots."""
+        places = np.array(values, order="C")
+        locate(places, self._knots, self._starts)
+        return places
+
+    def get_state(self) -> dict[str, Any]:
+        sources = [x._asdict() | {"text": x.text and x.text.get_state()} for x in self.sources]
+        return {"sources": sources, "knots": self._knots, "counts": np.diff(self._starts)}
+
+    @classmethod
+    def from_state(cls, state: Any) -> "Axes":
+        found = state.get("sources") if isinstance(state, Mapping) else None
+        check(isinstance(found, list) and found, "sources")
+        sources = []
+        for each in found or ():
+            tokens = stored(each, "tokens", np.int64, None)
+            check(type(each.get("name")) is type(each.get("kind")) is str, "sources")
+            text = TextScores(each.get("text")) if each["kind"] == "text" else None
+            check(not text or (text.attributes, text.members) == (1, MEMBERS), "text")
+            sources.append(Source(each["name"], each["kind"], tokens, text))
+            check(sources[-1].width, "tokens")
+        axes = cls(sources)
+        counts = stored(state, "counts", np.int64, len(axes.owners))
+        check(((counts > 0) == axes.ordered).all() and counts.min() >= 0, "counts")
+        check(counts.max() <= MOST_KNOTS, "counts")
+        axes._set_knots(stored(state, "knots", np.float64, counts.sum()), counts)
+        check(all((np.diff(axes.knots(a)) > 0).all() for a in range(len(counts))), "knots")
+        return axes
+
+
+class Basis:
+    """Terms, each a table over one axis or two, whose slots lie one after another.
+
+    `terms` is as kernels/learning/additive.py reads it. A term's value is linear between its knots.
+    """
+
+    def __init__(self, sizes: np.ndarray, pairs: Any = (), *, singles: bool = True) -> None:
+        self.pairs = np.array(pairs, np.int64).reshape(-1, 2)
+        ones = np.ones(len(sizes) * singles, np.int64)
+        alone = np.c_[np.arange(len(ones)), -ones, sizes[: len(ones)], ones]
+        terms = np.r_[alone, np.c_[self.pairs, sizes.clip(max=MOST_PAIRED)[self.pairs]]]
+        self.lengths = terms[:, 2] * terms[:, 3]
+        self.starts, self.size = np.cumsum(self.lengths) - self.lengths, int(self.lengths.sum())
+        self.terms = np.ascontiguousarray(np.c_[terms, self.starts])
+
+    def corners(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(rows, terms, 4) twice: the slots around each row, and how much it has of each."""
+        shape = (places.shape[1], len(self.terms), 4)
+        slots, amounts = np.empty(shape, np.int32), np.empty(shape, np.float32)
+        spread(places, self.terms, slots, amounts)
+        return slots, amounts
+
+    def matrix(self, places: np.ndarray) -> Any:
+        """The same as a sparse (rows, slots)."""
+        slots, amounts = self.corners(places)
+        ends = np.arange(len(slots) + 1, dtype=np.int32) * slots[0].size
+        matrix = sparse.csr_array((amounts.ravel(), slots.ravel(), ends), (len(slots), self.size))
+        matrix.eliminate_zeros()
+        return matrix
+
+    def tables(self, flat: np.ndarray) -> list[np.ndarray]:
+        """Views (..., height, width) of an array (..., slots), one for each term."""
+        return [
+            flat[..., start : start + height * width].reshape(*flat.shape[:-1], height, width)
+            for *_, height, width, start in self.terms.tolist()
+        ]

@@ -1,0 +1,1 @@
+"""The learned measure of texts."""

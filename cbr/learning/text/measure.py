@@ -1,0 +1,211 @@
+"""A similarity of texts that is learnt from their outcomes."""
+
+import copy
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from cbr.cases import Attribute, CaseBase, Table
+from cbr.cases.copies import lots
+from cbr.errors import InputError, check_number
+from cbr.kernels.rounding import round_keys
+from cbr.kernels.similarity.distances import SQUARED
+from cbr.learning.apportioning import Apportioned
+from cbr.learning.base import Roster, check_learnable, checked_seed, sample
+from cbr.learning.encoding.features import columns_of
+from cbr.learning.outcomes import Outcomes
+from cbr.learning.state import check, parameters
+from cbr.learning.text.scores import TextScores, texts_of
+from cbr.similarity import Gower, Similarity
+from cbr.similarity.terms import Term, Terms
+from cbr.validation.folds import Grouping
+
+MOST_ROWS = 50_000
+_MOST_CHARACTERS = 10**7
+# Scores are drawn in to a length below √2. Up to about this length they keep their proportions,
+# and beyond it only their direction counts: how sure a model is says little about a text.
+_SOFTNESS = 2.0
+_ROWS_FOR_STRENGTHS = 500
+
+
+def _lengths(scores: np.ndarray) -> np.ndarray:
+    return np.sqrt((_SOFTNESS**2 + np.square(scores).sum(axis=1, keepdims=True)) / 2)
+
+
+class Text(Apportioned):
+    """Texts are alike if they point to the same outcomes, even in other words.
+
+    A linear model of the words, pairs of words and character n-grams in the attributes of the kind
+    "text" scores each outcome. The similarity is exp(−d), where d is the squared distance between
+    two cases' scores plus `resemblance` × their Gower distance. Other attributes count only in the
+    latter: if they bear on the outcome, use `Additive`, which learns from text too.
+
+    Args:
+        resemblance: how much the wording and the other attributes count beside the scores.
+        random_state: the seed of the folds and of the order of learning.
+
+    Raises:
+        InputError: an argument is out of range or, at a fit, no attribute is text.
+
+    Examples:
+        >>> import cbr
+        >>> team = {"jam": "printer", "toner": "printer", "wifi": "network", "cable": "network"}
+        >>> rows = [{"note": f"{word} {n}", "team": team[word]} for word in team for n in range(5)]
+        >>> cases = cbr.CaseBase.from_table(rows, outcome="team", kinds={"note": "text"})
+        >>> matches = cbr.Engine(cases, "text").retrieve({"note": "toner"}, k=10)
+        >>> [match.case["note"].split()[0] for match in matches[4:6]], matches[0].words
+        (['toner', 'jam'], {'note': ['toner']})
+    """
+
+    learned = True
+    grouping = Grouping()
+    _absent: frozenset[str] = frozenset()
+
+    def __init__(self, *, resemblance: float = 0.6, random_state: int | None = 0) -> None:
+        self.resemblance = check_number("resemblance", resemblance, least=0, most=1000)
+        self.random_state = checked_seed(random_state)
+
+    def get_args(self) -> dict[str, Any]:
+        """The constructor's arguments."""
+        return {"resemblance": self.resemblance, "random_state": self.random_state}
+
+    def _fit(self, cases: CaseBase) -> None:
+        check_learnable(cases)
+        Outcomes(cases)  # which refuses cases that teach nothing
+        attributes, rng = cases.schema.attributes, np.random.default_rng(self.random_state)
+        texts = sorted(each.name for each in attributes if each.kind == "text")
+        if not texts:
+            raise InputError(
+                'The similarity "text" learns from attributes of the kind text, and there is none. '
+                'Declare one, as in kinds={"note": "text"}.'
+            )
+        columns = [cases.schema.names.index(name) for name in texts]
+        taught = cases.take(np.argsort(lots(cases.situations, cases.class_numbers, 0)))
+        some = taught.situations[:_ROWS_FOR_STRENGTHS]
+        letters = sum(len(x or "") for j in columns for x in texts_of(some, j)) / len(some)
+        taught = sample(
+            taught, min(MOST_ROWS, max(500, int(_MOST_CHARACTERS / (1 + letters)))), rng
+        )
+        outcomes = Outcomes(taught, self.grouping)
+        seen = outcomes.folds(rng)
+        scores = TextScores.learn(
+            [texts_of(taught.situations, j) for j in columns], outcomes, seen, rng
+        )
+        names = sorted(cases.schema.names)
+        state = {
+            "texts": texts,
+            "names": names,
+            "scores": scores.get_state(),
+            "gower": Gower().fit(cases).get_state(),
+            "strengths": np.ones(len(names)),
+            **Roster.of(taught, seen)._asdict(),
+        }
+        self.set_state(state)
+        self._bind(attributes)
+        apart = [
+            self._apportioned(some[i : i + 1], some).mean(axis=1) for i in range(min(4, len(some)))
+        ]
+        self.set_state(state | {"strengths": np.maximum(sum(apart), 0)})
+
+    def get_state(self) -> dict[str, Any] | None:
+        """What was learnt, as plain data; None before a fit."""
+        return self._saved_state if self.fitted else None
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        """Take up what was learnt.
+
+        Args:
+            state: from `get_state`.
+
+        Raises:
+            InputError: the state is damaged.
+        """
+        self.fitted = False
+        check(isinstance(state, Mapping) and isinstance(state.get("gower"), Mapping), "gower")
+        for part in ("texts", "names"):
+            check(isinstance(state.get(part), list) and set(map(type, state[part])) == {str}, part)
+        self._texts, self._names = state["texts"], state["names"]
+        self._scores, self._roster = TextScores(state.get("scores")), Roster.from_state(state)
+        check(self._scores.members == self._roster.members, "members")
+        check(
+            self._scores.attributes == len(self._texts) and {*self._texts} <= {*self._names},
+            "texts",
+        )
+        self._attribute_strengths = parameters(state, "strengths", len(self._names))
+        self._gower = Gower()
+        self._gower.set_state(state["gower"])
+        self._saved_state, self.fitted = dict(state), True
+
+    def _bind(self, attributes: tuple[Attribute, ...]) -> None:
+        kinds = {each.name: each.kind for each in attributes} | dict.fromkeys(self._texts, "text")
+        self._columns = columns_of(
+            [(name, kinds.get(name, "")) for name in self._names], attributes
+        )
+        # A column that was added since the fit plays no part.
+        self._gower.weights = {
+            each.name: 0.0 for each in attributes if each.name not in self._names
+        }
+        self._gower._bind(attributes)
+        # A point is the row itself, for Gower, and then its scores.
+        first = len(attributes)
+        places = range(first, first + self._scores.width)
+        self._apart = Terms((Term(j, SQUARED, 1.0) for j in places), mean=False)
+
+    def _columns_of(self, table: Table, only: str | None = None) -> list[list[str | None]]:
+        return [
+            texts_of(table, self._columns[self._names.index(name)])
+            if name not in self._absent and only in (None, name)
+            else [None] * len(table)
+            for name in self._texts
+        ]
+
+    def _points(self, table: Table, seen: np.ndarray | None = None) -> Table:
+        scores = self._scores(self._columns_of(table), seen)
+        return table.like(np.vstack([table.data, (scores / _lengths(scores)).T]), table.gaps)
+
+    def encode(self, table: Table) -> Table:
+        return self._points(self._gower.encode(table))
+
+    def held_out_points(self, cases: CaseBase) -> tuple[np.ndarray, Table] | None:
+        found = self._roster.strangers(cases)
+        return found and (found[0], self._points(cases.situations.take(found[0]), found[1]))
+
+    def _keys(self, queries: Table, cases: Table, shape: tuple[int, int, int]) -> np.ndarray:
+        keys = self._apart.grouped_keys(queries, cases, shape)
+        if self.resemblance:
+            keys += self.resemblance * self._gower.grouped_keys(queries, cases, shape).clip(
+                min=-1e3
+            )
+        return round_keys(keys)
+
+    def similarity_of(self, keys: np.ndarray) -> np.ndarray:
+        return np.exp(keys)
+
+    def for_query(self, absent: frozenset[str], weights: Mapping[str, float]) -> Similarity:
+        if weights:
+            return super().for_query(absent, weights)
+        other: Any = copy.copy(self)
+        other._absent, other._gower = absent, self._gower.for_query(absent, {})
+        return other
+
+    def usual_energy(self, cases: CaseBase) -> str:
+        return "kernel"
+
+    def matched_words(self, query: Table, cases: Table) -> list[dict[str, list[str]]]:
+        return self._gower.matched_words(query, cases)
+
+    def _strengths(self) -> np.ndarray:
+        return self._attribute_strengths
+
+    def _apportioned(self, query: Table, cases: Table) -> np.ndarray:
+        def by_attribute(table: Table) -> np.ndarray:
+            each = np.stack([self._scores(self._columns_of(table, name)) for name in self._texts])
+            return each / _lengths(each.sum(axis=0))
+
+        squares = np.zeros((len(self._names), len(cases)))
+        names, parts = self._gower.key_parts(query, cases)
+        squares[list(map(self._names.index, names))] = -self.resemblance * parts
+        apart = by_attribute(query) - by_attribute(cases)
+        squares[list(map(self._names.index, self._texts))] += np.vecdot(apart, apart.sum(axis=0))
+        return squares

@@ -1,0 +1,1 @@
+"""What each case does for the others, and which look wrong."""

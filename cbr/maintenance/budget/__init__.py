@@ -1,0 +1,1 @@
+"""Holding a live base to a size."""

@@ -1,0 +1,197 @@
+"""A retain policy that holds a live base to a size."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from cbr import resources
+from cbr.cases import CaseBase, Id
+from cbr.cycle import Engine
+from cbr.cycle.inner import state_of
+from cbr.cycle.model import Model
+from cbr.cycle.state.snapshot import ACTIVE, PRUNED, State
+from cbr.energy import CoAT, Vote
+from cbr.energy.base import Energy
+from cbr.energy.inversion_table import InversionTable
+from cbr.errors import InputError, check_count
+from cbr.maintenance.auditing.effects import Loss
+from cbr.maintenance.budget.window import Losses, Window, coat_losses, own_losses, rank_losses
+from cbr.maintenance.marks import ids_with
+from cbr.maintenance.selection.scoring import table_of
+from cbr.progress import track
+from cbr.similarity.index import CaseIndex
+
+# How many pruned cases serve as references. A plugin written in Python gets fewer.
+_PRUNED, _PRUNED_IN_PYTHON = 4000, 200
+# A base far over its budget sheds one in this many of the excess at a step.
+_SHEDDING = 20
+# The k at which cases are weighed by CoAT too. Below, its counts are too coarse to rank them.
+_COAT_KS = range(5, 51)
+_MOST_K = 25
+
+
+def _is_foreign(model: Model) -> bool:
+    """Whether the energy is one that no vote is known to stand in for."""
+    return type(model.reuse.energy).table is Energy.table
+
+
+def _judge(model: Model, index: CaseIndex, size: int) -> tuple[int, Losses]:
+    """The k and the losses that cases are weighed by."""
+    reuse = model.reuse
+    energy, k = reuse.energy, max(1, reuse.size(size - 1))
+    if _is_foreign(model):
+        k = min(k, _MOST_K)
+        return k, partial(own_losses, Loss(model, energy.margin(k)))
+    # CoAT compares the k cases with each other, which a similarity in Python cannot afford.
+    plain = table_of(reuse, index, None) is InversionTable
+    if plain and index.measure.compiled and k in _COAT_KS:
+        return k, coat_losses
+    power = 0 if isinstance(energy, Vote) and not energy.weighted else 2
+    return min(k, _MOST_K if isinstance(energy, CoAT | Vote) else 9), partial(rank_losses, power)
+
+
+def _spare(index: CaseIndex, order: np.ndarray, state: State) -> np.ndarray:
+    """Of all but the new case, in the order that they would go: those that may.
+
+    The pinned stay, and in each class as many of those that would go last as its floor needs.
+    """
+    cases = index.cases
+    fixed = np.zeros(len(index), bool)
+    fixed[[*cases.positions([id for id in ids_with(state, "pinned") if id in cases]), -1]] = True
+    groups = index.outcome_type.groups(cases)
+    order = order[~fixed[order]]
+    lacking = state.model.floor - np.bincount(groups[fixed], minlength=groups.max() + 1)
+    for group in np.flatnonzero(lacking > 0).tolist():
+        order = np.delete(order, np.flatnonzero(groups[order] == group)[-lacking[group] :])
+    return order
+
+
+class _Memo(NamedTuple):
+    """A window as it is if the engine does just what it was told at `state`."""
+
+    window: Window
+    state: State
+    case: CaseBase
+    displaced: tuple[Id, ...]
+
+    def fits(self, state: State) -> bool:
+        old, new, seen = self.state, state.history, len(self.state.history)
+        # A rollback or a reload makes other events, even where they are equal.
+        if not seen or len(new) != seen + 2 or new[seen - 1] is not old.history[seen - 1]:
+            return False
+        last = state.everything.situations[-1:].data, state.everything.outcomes[-1:]
+        return (
+            state.model is old.model
+            and (new[-2].action, new[-1].action, new[-1].ids) == ("retain", "prune", self.displaced)
+            and np.array_equal(last[0], self.case.situations.data, equal_nan=True)
+            and np.array_equal(last[1], self.case.outcomes)
+        )
+
+
+class Budget:
+    """Hold the base to `size` cases: once it is full, a new case displaces the least influential.
+
+    Influence is taken on the active cases and the latest 4,000 that were pruned: under a plugin's
+    own energy, or else under a vote by rank and, where it is affordable, CoAT. Pinned cases and
+    each class's floor stay, and nothing is fitted again. A choice depends on the engine's cases
+    alone, so a reload changes none.
+
+    Args:
+        size: the most active cases.
+
+    Raises:
+        InputError: at a retain, if the pins and the floors leave no room for the new case.
+
+    >>> cases = CaseBase.from_table({"x": [1, 2, 8], "y": ["a", "a", "b"]}, outcome="y")
+    >>> engine = Engine(cases, retain=Budget(3))
+    >>> engine.retain({"x": 9}, "b"), len(engine.cases)
+    (3, 3)
+    """
+
+    def __init__(self, size: int) -> None:
+        self._size = check_count("size", size)
+        self._memos: WeakKeyDictionary[Engine, _Memo] = WeakKeyDictionary()
+
+    @property
+    def size(self) -> int:
+        """The most active cases."""
+        return self._size
+
+    def __repr__(self) -> str:
+        return f"Budget({self.size})"
+
+    def __reduce__(self) -> tuple[type, tuple[int]]:
+        return Budget, (self.size,)
+
+    def __call__(self, engine: Engine, case: Mapping[str, Any]) -> list[Id]:
+        state = state_of(engine)
+        # Taken out while in use, so that an error cannot leave it half updated.
+        memo = self._memos.pop(engine, None)
+        if len(state.index) < self.size:
+            return []
+        proposed = state.everything.coded_case(case, state.new_id())
+        index, status = state.index.extended(proposed), np.append(state.status, ACTIVE)
+        classes = index.outcome_type.group_count
+        if classes > self.size:
+            raise InputError(
+                f"A budget of {self.size} is too small for {classes} classes: each keeps a case."
+            )
+        serials = np.flatnonzero(status == ACTIVE)
+        if self.size == 1 and ids_with(state, "pinned").isdisjoint(state.index.cases):
+            return state.index.cases.ids
+        compiled = index.measure.compiled and state.model.reuse.energy.compiled
+        most = _PRUNED if compiled else _PRUNED_IN_PYTHON
+        pruned = np.flatnonzero(status == PRUNED)[-most:]
+        if memo is not None and len(memo.displaced) == 1 and memo.fits(state):
+            window = memo.window
+        else:
+            window = self._window(state, most)
+        window.keep_only(np.append(serials, pruned))
+        window.joined(index)
+        window.add(serials[-1:], index.points[-1:], proposed.outcomes)
+        if len(absent := pruned[~np.isin(pruned, window.serials, kind="table")]):
+            cases = state.everything.take(absent)
+            window.add(absent, index.measure.encode(cases.situations), cases.outcomes)
+        displaced = self._shed(window, index, serials, state)
+        self._memos[engine] = _Memo(window, state, proposed, tuple(displaced))
+        return displaced
+
+    def _window(self, state: State, most_pruned: int) -> Window:
+        """With the active cases as its references, and room for the rest."""
+        index = state.index
+        k, losses = _judge(state.model, index, self.size)
+        slots = len(index) + 1 + most_pruned
+        needed = slots * (80 * (k + 1) + 16 * len(index.points.array))
+        resources.check_memory(needed, f"A budget on {len(index):,} cases", "Select fewer first")
+        window = Window(index.points, slots, k, losses)
+        window.add(np.flatnonzero(state.status == ACTIVE), index.points, index.cases.outcomes)
+        return window
+
+    def _shed(
+        self, window: Window, index: CaseIndex, serials: np.ndarray, state: State
+    ) -> list[Id]:
+        """The least influential cases, the older in a tie, but never the new one, which is last."""
+        steps, excess = [], len(index) - self.size
+        while excess:
+            steps.append(-(-excess // _SHEDDING))
+            excess -= steps[-1]
+        displaced: list[Id] = []
+        for count in track(steps, "Shedding") if len(steps) > 1 else steps:
+            influence = window.influence(index, serials)[:-1]
+            # Rounded, so that the order of a sum does not break a tie.
+            order = np.argsort((influence / (abs(influence).max() or 1)).round(9), kind="stable")
+            leaving = _spare(index, order, state)[:count]
+            if len(leaving) < count:
+                raise InputError(
+                    f"A budget of {self.size} is too small for the pinned cases, the floor of each "
+                    "class and a new case."
+                )
+            displaced += index.cases.id_list.take(leaving.tolist())
+            window.left(serials[leaving])
+            if len(index) - count > self.size:
+                staying = np.delete(np.arange(len(index)), leaving)
+                index, serials = index.take(staying), serials[staying]
+        return displaced

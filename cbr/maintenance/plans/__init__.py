@@ -1,0 +1,1 @@
+"""A proposed selection: to read, edit, apply and undo."""

@@ -1,0 +1,93 @@
+"""Taking back an applied plan, from the events that it left in the history.
+
+Each of a plan's events has its name as `detail["plan"]`. The last, which prunes, has the earlier k.
+The event that ends an undoing has the name as `detail["undoes"]`.
+"""
+
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+from cbr.cycle.engine import Engine
+from cbr.cycle.inner import apply_change, state_of
+from cbr.cycle.model import Model
+from cbr.cycle.reuse import Calibration
+from cbr.cycle.state.snapshot import ACTIVE, PRUNED, REMOVED, Change, Event, State
+from cbr.errors import InputError
+
+# By action: its reverse, and the status that it left a case in.
+_REVERSES = {
+    "prune": ("restore", PRUNED),
+    "remove": ("restore", REMOVED),
+    "restore": ("prune", ACTIVE),
+    "tag": ("untag", None),
+    "untag": ("tag", None),
+}
+
+
+def applied(state: State, name: str | None = None) -> list[Event]:
+    """The events of the latest plan that is not undone, or of the latest with that name."""
+    undone: list[str] = []
+    events: list[Event] = []
+    for event in reversed(list(state.history)):
+        plan, last = event.detail.get("plan"), "k" in event.detail
+        if events and (last or plan != events[0].detail["plan"]):
+            break
+        if "undoes" in event.detail:
+            undone.append(event.detail["undoes"])
+        elif last and plan in undone:
+            undone.remove(plan)
+        elif events or (last and plan is not None and name in (None, plan)):
+            events.append(event)
+    return events
+
+
+def take_back(
+    engine: Engine, events: Sequence[Event], k: int | None, calibration: Calibration | None
+) -> None:
+    """Reverse the events, latest first, for the cases that no later change has moved."""
+    for event in events:
+        state, (action, left_as) = state_of(engine), _REVERSES[event.action]
+        ids = [id for id in event.ids if id in state.everything]
+        if left_as is not None:
+            unmoved = state.status[state.everything.positions(ids)] == left_as
+            ids = [ids[at] for at in np.flatnonzero(unmoved)]
+        detail = {"name": event.detail["name"]} if left_as is None else {}
+        apply_change(engine, Change(action, ids, detail=detail))
+    state = state_of(engine)
+    model = _with_k(state.model, k)
+    if calibration is None:
+        model = state.refitted(attrs.evolve(model, choose_k=False), anew=False).model or model
+    else:
+        model = model.tuned(k, calibration)
+    reuse = attrs.evolve(model.reuse, curated=bool((state.status == PRUNED).any()))
+    model = attrs.evolve(model, reuse=reuse, selector=None, choose_k=state.model.choose_k)
+    apply_change(engine, Change("tune", model=model, detail={"undoes": events[0].detail["plan"]}))
+
+
+def _with_k(model: Model, k: int | None) -> Model:
+    return attrs.evolve(model, reuse=attrs.evolve(model.reuse, k=k))
+
+
+def undo(engine: Engine) -> None:
+    """Take back the latest plan that was applied, with no need of the plan itself.
+
+    Its cases, pins and bans return to where they were, and so does `k`. Later changes stay. Calling
+    it again takes back the plan before.
+
+    Args:
+        engine: with the archive and the history that it had when the plan was applied.
+
+    Raises:
+        InputError: if no plan is applied, or its cases are gone.
+    """
+    state_of(engine)
+    with engine.transaction():
+        events = applied(state_of(engine))
+        if not events:
+            raise InputError("No plan is applied to this engine, so there is none to undo.")
+        pruned, cases = events[0].ids, state_of(engine).everything
+        if pruned and not any(id in cases for id in pruned):
+            raise InputError("The model was saved without its archive, so no plan can be undone.")
+        take_back(engine, events, events[0].detail["k"], None)

@@ -1,0 +1,1 @@
+"""From a column of raw cells to its values."""

@@ -1,0 +1,1 @@
+"""Holding cases out: folds, samples, and cases that are asked as queries."""
