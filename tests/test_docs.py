@@ -17,8 +17,27 @@ def name_of(page):
     return page.relative_to(ROOT).as_posix()
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+def blocks(text, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+
+
+def commands(text):
+    return re.findall(r"^\$ (.*)", "".join(blocks(text, "console")), re.MULTILINE)
+
+
+def code_of(path):
+    """A script, or a page without its prose and the output that it shows."""
+    text = path.read_text("utf-8")
+    if path.suffix == ".py":
+        return text
+    code = {
+        "python": "\n".join(blocks(text, "python")),
+        "console": "".join(f"$ {command}\n" for command in commands(text)),
+    }
+    return "".join(f"```{language}\n{lines}```\n" for language, lines in code.items() if lines)
+
+
+EXAMPLES = {name_of(path): code for path in PAGES + SCRIPTS if (code := code_of(path))}
 
 
 def run(command, folder):
@@ -30,23 +49,25 @@ def run(command, folder):
     return done.stdout
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=name_of)
-def test_a_page_runs(page, tmp_path):
-    """Its Python blocks in order, and then the commands that it shows after a `$`."""
-    (tmp_path / "page.py").write_text("\n".join(blocks(page, "python")))
-    run([sys.executable, "page.py"], tmp_path)
-    for block in blocks(page, "console"):
-        for command in re.findall(r"^\$ (.*)", block, re.MULTILINE):
-            run(["sh", "-c", command], tmp_path)
+def run_example(name, code, folder):
+    """A script must print something. A page runs its Python, and then the commands after a `$`."""
+    if name.endswith(".py"):
+        (folder / "script.py").write_text(code, "utf-8")
+        quick = ["--quick"] if "--quick" in code else []
+        assert run([sys.executable, "script.py", *quick], folder)
+    else:
+        (folder / "page.py").write_text("\n".join(blocks(code, "python")), "utf-8")
+        run([sys.executable, "page.py"], folder)
+        for command in commands(code):
+            run(["sh", "-c", command], folder)
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_an_example_runs(name, tmp_path):
+    run_example(name, EXAMPLES[name], tmp_path)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
-
-
-@pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.name)
-def test_an_example_runs(script, tmp_path):
-    quick = ["--quick"] if "--quick" in script.read_text() else []
-    assert run([sys.executable, script, *quick], tmp_path)

@@ -1,6 +1,6 @@
 """A MkDocs hook. It adds what lies outside docs/, and a reference page for each public module.
 
-The README's table of pages gives their order, and the release guard's rule gives the public names.
+The README's table of pages gives their order, and public.py gives the public names.
 """
 
 import inspect
@@ -15,9 +15,9 @@ import griffe
 from mkdocs.structure.files import File, Files
 
 ROOT = Path(__file__).parents[1]
-_SURFACE = runpy.run_path(str(ROOT / "tests/release/surface.py"))
-PUBLIC = _SURFACE["PUBLIC"]
-_LINKED = ("LICENSE", "benchmarks/*.py", "examples/*.py", "plugins/*/README.md")
+_PUBLIC = runpy.run_path(str(ROOT / "tools/public.py"))
+PUBLIC = _PUBLIC["PUBLIC"]
+_LINKED = ("CHANGELOG.md", "LICENSE", "benchmarks/*.py", "examples/*.py", "plugins/*/README.md")
 
 
 def on_config(config: Any) -> None:
@@ -26,6 +26,7 @@ def on_config(config: Any) -> None:
         {"Start": "index.md"},
         {"Manual": [{title: page} for page, title in {b: a for a, b in pages}.items()]},
         {"Reference": [{module: f"reference/{module}.md"} for module in PUBLIC]},
+        {"Changelog": "CHANGELOG.md"},
     ]
 
 
@@ -37,7 +38,7 @@ def _reference() -> dict[str, str]:
     """Each name is described once, under the first module that offers it."""
     pages: dict[str, list[str]] = defaultdict(list)
     homes: dict[int, str] = {}
-    for (module, name), (target, members) in _SURFACE["public_names"]().items():
+    for (module, name), (target, members) in _PUBLIC["public_names"]().items():
         if inspect.ismodule(target):
             continue
         if (home := homes.setdefault(id(target), module)) != module:

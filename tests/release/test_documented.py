@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 import cbr
-from tests.release.surface import PUBLIC, public_names
+from tools.public import PUBLIC, public_names
 
 ROOT = Path(cbr.__file__).parent
 
