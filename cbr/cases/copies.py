@@ -17,7 +17,7 @@ _CELLS = 2**16
 _DIGESTS: "WeakKeyDictionary[Vocabulary, np.ndarray]" = WeakKeyDictionary()
 
 
-def _scrambled(bits: np.ndarray, salt: int | np.ndarray) -> np.ndarray:
+def scrambled(bits: np.ndarray, salt: int | np.ndarray) -> np.ndarray:
     """SplitMix64's finaliser: a one-to-one map of uint64 that leaves no trace of their order."""
     bits = bits + np.asarray(salt, np.uint64)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
@@ -54,26 +54,8 @@ def fingerprints(situations: Table) -> np.ndarray:
                 digests = np.append(digests, _digests(situations.novel[column])[::-1])
             if len(digests):
                 bits[column] = digests[data[column].astype(np.int64)]
-        prints[rows] = (_scrambled(bits, salts) * known).sum(axis=0)
+        prints[rows] = (scrambled(bits, salts) * known).sum(axis=0)
     return prints
-
-
-def lots(situations: Table, outcomes: np.ndarray, seed: int) -> np.ndarray:
-    """A random number for each row, to draw a sample by. Row order plays no part in it.
-
-    Rows that are alike get different lots. Outcomes count if they are floats, and else only tell
-    rows apart, so that the names of classes play no part either.
-    """
-    prints = fingerprints(situations)
-    if outcomes.dtype.kind == "f":
-        prints += _scrambled((outcomes + 0.0).view(np.uint64), 0)
-    order = np.lexsort((outcomes, prints))
-    alike = (np.diff(prints[order]) == 0) & (np.diff(outcomes[order]) == 0)
-    starts = np.flatnonzero(np.append(True, ~alike))
-    counts = np.diff(starts, append=len(order))
-    turn = np.arange(len(order)) - starts.repeat(counts) + (counts.repeat(counts) << 32)
-    prints[order] += _scrambled(turn.astype(np.uint64), seed)
-    return _scrambled(prints, seed)
 
 
 def copy_groups(situations: Table) -> np.ndarray:

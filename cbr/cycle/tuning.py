@@ -6,14 +6,15 @@ from typing import NamedTuple, TypeVar
 import attrs
 import numpy as np
 
-from cbr.cases.copies import fingerprints
 from cbr.cycle.reuse import Answers, Calibration, Hidden, Reuse, boltzmann
 from cbr.energy.base import Energy
 from cbr.energy.neighbourhoods import Neighbourhoods, WholeBase
 from cbr.kernels.rounding import FARTHEST, round_keys
 from cbr.search import LeftOut
 from cbr.similarity.index import CaseIndex
-from cbr.validation.references import References, drawn
+from cbr.validation.folds import deal
+from cbr.validation.references import References
+from cbr.validation.sampling import sample_cases
 
 T = TypeVar("T")
 
@@ -168,9 +169,8 @@ def _in_folds(
         cuts = np.quantile(left_out.now, np.arange(1, _FOLDS) / _FOLDS)
         folds = cuts.searchsorted(left_out.now)
     else:
-        least = np.full(left_out.own.max() + 1, np.iinfo(np.uint64).max, np.uint64)
-        np.minimum.at(least, left_out.own, fingerprints(references.queries))
-        folds = np.unique(least[left_out.own], return_inverse=True)[1] % _FOLDS
+        groups = np.unique(left_out.own, return_inverse=True)[1]
+        folds = deal(references.priorities(0), np.zeros(len(groups)), groups, _FOLDS)
     for fold in np.unique(folds):
         part = np.flatnonzero(folds == fold)
         seen = np.flatnonzero(~left_out[part].hides(np.arange(len(index))).any(axis=0))
@@ -262,10 +262,9 @@ def for_tuning(
     """The base, and as many of its own cases as are affordable."""
     if list(ks) == [None] and len(index) > MOST_WHOLE and reuse.energy.uses_pairs:
         # T is stored per size², so a sample of the base serves.
-        sample = drawn(index.cases.situations, index.targets(), MOST_WHOLE, seed)
-        index = index.take(sample, same_classes=True)
+        index = index.take(sample_cases(index.cases, MOST_WHOLE, seed), same_classes=True)
     references = References.within(index, reuse.grouping)
-    return index, references.sample(affordable(reuse, index, ks), np.random.default_rng(seed))
+    return index, references.sample(affordable(reuse, index, ks), seed)
 
 
 def tune_alone(reuse: Reuse, index: CaseIndex, *, choose_k: bool, seed: int) -> Tuned:
@@ -289,7 +288,7 @@ def tune_kept(
     """The k, of `ks` or else any, and the calibration that do best with only those cases."""
     small = index.take(kept, same_classes=True)
     ks = ks or short_list(reuse, index, len(kept))
-    references = references.sample(affordable(reuse, small, ks), np.random.default_rng(seed))
+    references = references.sample(affordable(reuse, small, ks), seed)
     references = references.against(kept, len(index))
     if len(kept) == 1:
         references = references.take(np.flatnonzero(references.own < 0))

@@ -9,6 +9,8 @@ from cbr.cases.casebase import CaseBase
 from cbr.cases.copies import copy_groups
 from cbr.cases.schema import Attribute
 from cbr.errors import InputError, check_count, shown, unknown
+from cbr.kernels.rounding import round_keys
+from cbr.validation.sampling import case_priorities, group_priorities, targets_of
 
 Fold = tuple[np.ndarray, np.ndarray]
 
@@ -86,7 +88,7 @@ class Grouping:
             raise InputError(
                 f"{self.group!r} has {groups.max() + 1} group(s), too few for {count} folds."
             )
-        fold = _dealt(cases, groups, count, np.random.default_rng(seed))
+        fold = deal(case_priorities(cases, seed), targets_of(cases), groups, count)
         return [(np.flatnonzero(fold != i), np.flatnonzero(fold == i)) for i in range(count)]
 
     def _forward(self, times: np.ndarray, groups: np.ndarray | None, count: int) -> list[Fold]:
@@ -114,23 +116,29 @@ class Grouping:
         return folds
 
 
-def _dealt(
-    cases: CaseBase, groups: np.ndarray | None, count: int, random: np.random.Generator
+def deal(
+    priorities: np.ndarray, targets: np.ndarray, groups: np.ndarray | None, count: int
 ) -> np.ndarray:
-    """Each case's fold, stratified by outcome as far as whole groups allow."""
-    ordered = not cases.schema.has_classes
-    strata = cases.outcomes if ordered else cases.class_numbers
+    """Each row's fold, from 0, stratified by target as far as whole groups allow.
+
+    Integer targets are classes. The order of the rows plays no part: see `row_priorities`.
+    """
+    numeric = targets.dtype.kind == "f"
+    if not numeric:
+        targets = group_priorities(priorities, targets)[targets]  # in place of the names' order
     if groups is None:
-        order = np.lexsort([random.random(len(cases)), strata])
-        # Each run of neighbours in outcome is dealt out to the folds in an order of its own.
-        deals = random.random((-(-len(cases) // count), count)).argsort(axis=1).ravel()
-        fold = np.empty(len(cases), np.int64)
-        fold[order] = deals[: len(cases)] if ordered else np.arange(len(cases)) % count
-        return fold
+        order = np.lexsort([priorities, targets])
+        turns = np.arange(len(order)) % count
+        if numeric:  # else the first fold would have the least of every run of neighbours
+            runs = np.arange(len(order)) // count
+            turns[np.lexsort([priorities[order], runs])] = turns.copy()
+        return turns[np.argsort(order)]
     sizes = np.bincount(groups)
+    means = round_keys(np.bincount(groups, targets) / sizes)
+    filled = [(0, each) for each in range(count)]
+    fold = np.empty(len(sizes), np.int64)
     # The large groups first, and those of a like size by outcome, each to the smallest fold.
-    keys = [random.random(len(sizes)), np.bincount(groups, strata) / sizes, -np.log2(sizes) // 2]
-    filled, fold = [(0, each) for each in range(count)], np.empty(len(sizes), np.int64)
+    keys = [group_priorities(priorities, groups), means, -np.log2(sizes) // 2]
     for group in np.lexsort(keys).tolist():
         size, fold[group] = filled[0]
         heapq.heapreplace(filled, (size + sizes[group], filled[0][1]))

@@ -5,22 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from cbr.cases import CaseBase, Table
-from cbr.cases.copies import lots
 from cbr.cases.query.coding import many_queries
 from cbr.errors import InputError
 from cbr.search import LeftOut
 from cbr.similarity.index import CaseIndex
 from cbr.validation.folds import Grouping
+from cbr.validation.sampling import row_priorities, sample
 
 _FEWEST_HELD_OUT = 20
-
-
-def drawn(situations: Table, targets: np.ndarray, most: int, seed: int) -> np.ndarray:
-    """The positions of about `most` rows at random. They are the same rows in any order."""
-    if len(targets) <= most:
-        return np.arange(len(targets))
-    draws = lots(situations, targets, seed)
-    return np.flatnonzero(draws <= np.partition(draws, most - 1)[most - 1])
 
 
 class References(NamedTuple):
@@ -77,15 +69,15 @@ class References(NamedTuple):
         left_out = None if self.left_out is None else self.left_out[rows]
         return References(queries, points, self.truth[rows], self.own[rows], left_out)
 
-    def sample(self, most: int, random: np.random.Generator) -> "References":
+    def priorities(self, seed: int) -> np.ndarray:
+        return row_priorities(self.queries, self.truth, seed)
+
+    def sample(self, most: int, seed: int) -> "References":
         """About that many. Under an order in time, the first have too little past to judge by."""
+        some = self
         if self.left_out is not None and len(now := self.left_out.now):
-            later = np.flatnonzero(now >= np.median(now))
-            seed = int(random.integers(2**63))
-            return self.take(later[drawn(self.queries.take(later), self.truth[later], most, seed)])
-        if len(self.own) <= most:
-            return self
-        return self.take(drawn(self.queries, self.truth, most, int(random.integers(2**63))))
+            some = self.take(np.flatnonzero(now >= np.median(now)))
+        return some if len(some.own) <= most else some.take(sample(some.priorities(seed), most))
 
     def against(self, kept: np.ndarray, size: int) -> "References":
         """For `index.take(kept, same_classes=True)`, of an index of that size."""

@@ -79,7 +79,7 @@ def _usual_spread(state: State) -> float:
         return 1.0
     cases, active = state.known()
     known = References.all_of(CaseIndex(cases, state.index.measure), state.model.reuse.grouping)
-    sample = known.sample(_ENOUGH // 2, np.random.default_rng(state.model.seed))
+    sample = known.sample(_ENOUGH // 2, state.model.seed)
     _, spreads = _judged(state.model, state.index, sample.against(active, len(cases)))
     return float(spreads.mean()) if spreads.any() else 1.0
 
@@ -94,7 +94,7 @@ def _held_out(state: State) -> np.ndarray:
     found, unit = [np.zeros((2, 0))], _usual_spread(state)
     for again, test in _rehearsals(state):
         references = References.apart(again.index, test)
-        references = references.sample(2 * _ENOUGH, np.random.default_rng(model.seed))
+        references = references.sample(2 * _ENOUGH, model.seed)
         found.append(_judged(again.model, again.index, references))
         found[-1][1] *= unit / _usual_spread(again)
     return np.hstack(found)

@@ -56,7 +56,7 @@ def _closeness(state: State, index: CaseIndex, kept: np.ndarray | None = None) -
     most = _MOST_PAIRS // len(index) if index.measure.compiled else 0
     references = References.all_of(index, Grouping(state.model.reuse.grouping.group)).sample(
         min(max(most, _FEWEST_REFERENCES), _MOST_REFERENCES),
-        np.random.default_rng(state.model.seed),
+        state.model.seed,
     )
     if kept is not None:
         references, index = references.against(kept, len(index)), index.take(kept)

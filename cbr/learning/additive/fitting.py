@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from cbr.cases import CaseBase
-from cbr.cases.copies import lots
 from cbr.errors import InputError, check_choice, unknown
 from cbr.learning.additive.boosting import Booster, Fit, Goal, LogOdds, Nearness, purified
 from cbr.learning.base import Roster, sample
@@ -17,6 +16,7 @@ from cbr.learning.outcomes import Outcomes
 from cbr.learning.text.scores import TextScores, texts_of
 from cbr.resources import check_memory
 from cbr.validation.folds import Grouping
+from cbr.validation.sampling import case_priorities
 
 # With more classes than this, the scores are that many directions in which the classes differ.
 MOST_SCORES = 32
@@ -46,7 +46,7 @@ class Lesson:
         self, cases: CaseBase, names: list[str], grouping: Grouping, rng: np.random.Generator
     ) -> None:
         numeric = Outcomes(cases).numeric
-        drawn = lots(cases.situations, cases.outcomes if numeric else cases.class_numbers, 0)
+        drawn = case_priorities(cases, 0)
         cases = sample(cases.take(np.argsort(drawn)), MOST_ROWS, rng)
         table, outcomes = cases.situations, Outcomes(cases, grouping)
         seen, sources = outcomes.folds(rng), []

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from cbr.cases import Attribute, CaseBase, Table
-from cbr.cases.copies import lots
 from cbr.errors import InputError, check_number
 from cbr.kernels.rounding import round_keys
 from cbr.kernels.similarity.distances import SQUARED
@@ -20,6 +19,7 @@ from cbr.learning.text.scores import TextScores, texts_of
 from cbr.similarity import Gower, Similarity
 from cbr.similarity.terms import Term, Terms
 from cbr.validation.folds import Grouping
+from cbr.validation.sampling import case_priorities
 
 MOST_ROWS = 50_000
 _MOST_CHARACTERS = 10**7
@@ -81,7 +81,7 @@ class Text(Apportioned):
                 'Declare one, as in kinds={"note": "text"}.'
             )
         columns = [cases.schema.names.index(name) for name in texts]
-        taught = cases.take(np.argsort(lots(cases.situations, cases.class_numbers, 0)))
+        taught = cases.take(np.argsort(case_priorities(cases, 0)))
         some = taught.situations[:_ROWS_FOR_STRENGTHS]
         letters = sum(len(x or "") for j in columns for x in texts_of(some, j)) / len(some)
         taught = sample(

@@ -13,7 +13,7 @@ from cbr.cycle.model import Model
 from cbr.maintenance.auditing.witnesses import Neighbours, additive
 from cbr.outcomes import Classes, Numbers, OutcomeType, Solutions
 from cbr.similarity.index import CaseIndex
-from cbr.validation.references import drawn
+from cbr.validation.sampling import sample_cases
 
 # The few settings of an audit are fitted on this many cases.
 _MOST_FITTED = 4000
@@ -227,7 +227,7 @@ def suspicion(index: CaseIndex, model: Model) -> Suspicion:
     asked = model.reuse.grouping.group, model.seed
     if index.cache.get("suspicion", (None,))[0] != asked:
         near = Neighbours.of(index, model.reuse.grouping)
-        sample = drawn(index.cases.situations, index.targets(), _MOST_FITTED, model.seed)
+        sample = sample_cases(index.cases, _MOST_FITTED, model.seed)
         scores, likelier, suspect = _verdict(
             index.outcome_type, _Hearing(index, model, near, sample)
         )

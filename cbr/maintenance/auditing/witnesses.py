@@ -11,7 +11,6 @@ import numpy as np
 
 from cbr import resources
 from cbr.cases import Table
-from cbr.cases.copies import lots
 from cbr.energy.ties import Ranking
 from cbr.errors import InputError
 from cbr.kernels.energy.class_masses import kernel_weights
@@ -21,6 +20,7 @@ from cbr.search import LeftOut
 from cbr.similarity.index import CaseIndex
 from cbr.validation.folds import Grouping
 from cbr.validation.references import References
+from cbr.validation.sampling import sample_cases
 
 _NEIGHBOURS = 50
 # Past this many cases fewer neighbours serve, and those tied at the last place are not looked for.
@@ -95,12 +95,7 @@ def additive(index: CaseIndex, grouping: Grouping, seed: int) -> tuple[Additive,
     measure.grouping = grouping = Grouping(grouping.group)
     if len(cases) < _FEWEST_LEARNT or not np.ptp(cases.outcomes):
         return None
-    sample = np.arange(len(cases))
-    if len(cases) > _MOST_LEARNT:
-        draws, clusters = lots(cases.situations, cases.outcomes, seed), grouping.clusters(cases)
-        if clusters is not None:
-            draws = draws[np.unique(clusters, return_index=True)[1]][clusters]
-        sample = np.flatnonzero(draws <= np.sort(draws)[_MOST_LEARNT])
+    sample = sample_cases(cases, _MOST_LEARNT, seed, groups=grouping.clusters(cases))
     try:
         measure.fit(learnt := cases.take(sample))
     except InputError:  # as for attributes that only a plugin can read

@@ -75,7 +75,9 @@ def _bandwidth(problem: Problem, references: References, size: int) -> float:
     sample = problem.completed(np.arange(len(problem.index)), min(size, 1000 + problem.least))
     if len(sample) < 2:
         return 1.0
-    references = references.sample(500, problem.random).against(sample, len(problem.index))
+    references = references.sample(500, problem.options.random_state).against(
+        sample, len(problem.index)
+    )
     small = problem.index.take(sample, same_classes=True)
     return tune(Reuse(Kernel(), None), small, references, [None])[0].calibration.bandwidth
 
