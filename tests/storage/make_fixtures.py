@@ -1,23 +1,25 @@
 """Make the model files that every later release must open with the same answers.
 
-    python tests/storage/make_fixtures.py           # add what is missing
-    python tests/storage/make_fixtures.py --anew    # only for a format that is not yet released
+    python tests/storage/make_fixtures.py
 
-The release itself wrote `format-1`, by this script. The data are made up.
+It adds those that are missing. The releases themselves wrote `format-1` and `format-2`, by this
+script. The data are made up.
 """
 
-import argparse
+import copy
 import datetime as dt
 import json
 import random
 import sqlite3
+import warnings
 from contextlib import closing
 from pathlib import Path
 
 import cbr
 from cbr import codec, registry
-from cbr.maintenance import Budget, select
-from cbr.similarity import Composite, read_toml, to_toml
+from cbr.learning import Additive
+from cbr.maintenance import Budget, mark, marked, select, unmark
+from cbr.similarity import Composite, Gower, local, read_toml, to_toml
 from cbr.storage import FORMAT
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -37,6 +39,7 @@ COLUMNS = {
     "grain": lambda rng: [round(rng.random(), 2) for _ in range(3)],
 }
 KINDS = {"grade": GRADES, "note": "text", "wood": "category"}
+FEW = {name: name for name in ("length", "wood", "treated")}
 PLAIN = {name: name for name in ("length", "wood", "grade", "sawn", "treated")}
 
 # The column and the arguments of each local measure. Any other compares lengths by its defaults.
@@ -68,6 +71,8 @@ ARGUMENTS = {
         for name in ("forest", "unsupervised-forest", "unsupervised-extra-trees", "mass")
     },
 }
+# By its key, each case that `edited.cbr` has a receipt for.
+RECEIPTS = {"before": ({"length": 4.5, "wood": "yew"}, "bow"), "after": ({"knots": 3}, "burn")}
 TYPED = """\
 aggregate = "euclidean"
 
@@ -93,6 +98,9 @@ class Initial:
     def __init__(self, near=0.5):
         self.near, self.count = near, 0
 
+    def __repr__(self):
+        return f"Initial(near={self.near})"
+
     def fit(self, values):
         self.count = len(set(values))
 
@@ -104,6 +112,27 @@ class Initial:
 
     def __call__(self, query_value, case_value):
         return 1.0 if query_value[0] == case_value[0] else self.near / self.count
+
+
+@cbr.register("local", "fixture-vowels")
+class Vowels(local.Cosine):
+    """A plugin whose vectors are stored with the cases."""
+
+    stored_as = "vowels"
+
+    def embed(self, values):
+        return [[value.count(vowel) for vowel in "aeiouy"] for value in values]
+
+
+@cbr.register("revise", "fixture-at-least")
+def at_least(query, solution, least=0):
+    return max(solution.outcome, least)
+
+
+@cbr.register("adapt", "fixture-by-length")
+def by_length(query, case):
+    known = query.get("length") and case["length"]
+    return case["y"] + query["length"] - case["length"] if known else case["y"]
 
 
 def situations(columns, count, seed):
@@ -122,12 +151,52 @@ def cases_of(columns, *, numeric=False):
     return cbr.CaseBase.from_table(rows, "y", kinds=kinds)
 
 
+def sales(outcome="y", **options):
+    """Cases with string ids, a lot and a day that are not compared, and several outcomes."""
+    rows = situations(FEW, 48, seed=0)
+    for number, row in enumerate(rows):
+        worth = (row["length"] or 0) + 6 * (row["wood"] == "oak") + number % 3
+        use = ["burn", "fence", "floor"][min(int(worth / 9), 2)]
+        outcomes = {"y": use, "price": round(worth, 2), "advice": f"{use} the {row['wood']} now"}
+        row |= {"ref": f"s{number}", "lot": number // 3, "day": dt.date(2020, 1 + number // 4, 1)}
+        row |= {name: outcomes[name] for name in outcomes if name in outcome}
+    return cbr.CaseBase.from_table(rows, outcome, id="ref", ignore=["lot", "day"], **options)
+
+
 def answers(engine, queries):
+    if engine.cases.schema.outcome is None:
+        return {"similarities": engine.similarities(queries).to_numpy().round(9).tolist()}
     return {
         "predictions": engine.predict(queries).tolist(),
         "probabilities": engine.probabilities(queries).to_numpy().round(9).tolist(),
         "similarities": engine.similarities(queries).to_numpy()[:, :6].round(9).tolist(),
     }
+
+
+def trust(engine, queries):
+    """How far to trust the answers. Once this is asked, a model file stores what it rests on."""
+    with warnings.catch_warnings(action="ignore", category=cbr.CBRWarning):  # of a missing archive
+        found = {"familiarity": engine.familiarity(queries).tolist()}
+    kind = engine.cases.schema.outcome.kind
+    if kind == "number":
+        found["intervals"] = engine.intervals(queries, level=0.8).to_numpy().tolist()
+    elif kind == "category":
+        found["outcome_sets"] = list(map(sorted, engine.outcome_sets(queries, level=0.95)))
+    return found
+
+
+def settings(engine):
+    """The history of `configure` tells what each setting was."""
+    unset = "adapt revise outcome_similarity abstain min_familiarity costs class_weights group time"
+    changed = copy.deepcopy(engine)
+    with warnings.catch_warnings(action="ignore", category=cbr.CBRWarning):  # of a missing archive
+        changed.configure(**dict.fromkeys(unset.split()), retain="always", floor=1, random_state=0)
+    found = {
+        **changed.history[-1].detail["from"],
+        "trials": engine.trials,
+        **{name: list(marked(engine, name)) for name in ("pinned", "banned", "confirmed")},
+    }
+    return codec.encode(found)
 
 
 def contents(engine):
@@ -147,14 +216,10 @@ def contents(engine):
 
 def is_untied(engine, query):
     """Whether the k-th match stands clear of the next, so that the k cases are not in doubt."""
+    if engine.k is None or engine.k >= len(engine.cases):
+        return True
     last, beyond = engine.retrieve(query, k=engine.k + 1)[-2:]
     return last.similarity > beyond.similarity * (1 + 1e-9)
-
-
-def model_record(path, object_hook=None):
-    with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as connection:
-        (data,) = connection.execute("SELECT data FROM records WHERE name = 'model'").fetchone()
-    return json.loads(data, object_hook=object_hook)
 
 
 def plugins_in(path):
@@ -166,7 +231,9 @@ def plugins_in(path):
             found.add((item["kind"], item["name"]))
         return item
 
-    model_record(path, note)
+    with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as connection:
+        (data,) = connection.execute("SELECT data FROM records WHERE name = 'model'").fetchone()
+    json.loads(data, object_hook=note)
     return found
 
 
@@ -181,22 +248,37 @@ def is_there(path):
 
 
 def write(path, columns, *, numeric=False, changes=None, **options):
-    if is_there(path):
-        return
-    engine = cbr.Engine(cases_of(columns, numeric=numeric), **{"k": 9} | options)
-    cbr.save(engine, path)
+    if not is_there(path):
+        engine = cbr.Engine(cases_of(columns, numeric=numeric), **{"k": 9} | options)
+        store(path, engine, columns, changes=changes)
+
+
+def write_fit(path, cases, *, changes=None, calibrated=False, archive=True, **options):
+    if not is_there(path):
+        engine = cbr.fit(cases, **options)
+        store(path, engine, FEW, changes=changes, calibrated=calibrated, archive=archive)
+
+
+def store(path, engine, columns, *, changes=None, calibrated=False, archive=True):
+    """The model, and beside it what it holds and answers."""
+    queries = situations(columns, 12, seed=1)
+    queries = [query for query in queries if any(x is not None for x in query.values())]
+    if calibrated:
+        trust(engine, queries)
+    cbr.save(engine, path, archive=archive)
     if changes:
         with cbr.connect(path) as live:
             changes(live)
-        engine = cbr.load(path)
-    queries = situations(columns, 12, seed=1)
-    queries = [query for query in queries if any(x is not None for x in query.values())]
+    engine = cbr.load(path)
     expected = {
         "queries": codec.encode(queries),
         "untied": [is_untied(engine, query) for query in queries],
         "answers": answers(engine, queries),
         "contents": contents(engine),
+        "settings": settings(engine),
     }
+    if calibrated:
+        expected["trust"] = trust(engine, queries)
     path.with_suffix(".json").write_text(json.dumps(expected) + "\n")
     print(path.name, path.stat().st_size)
 
@@ -216,6 +298,83 @@ def over_budget(engine):
     engine.remove(0)
     for number, case in enumerate(situations(PLAIN, 4, seed=2)):
         engine.retain(case, ["burn", "fence"][number % 2])
+
+
+def marking(engine):
+    mark(engine, ["s0", "s1", "s2"], "pinned")
+    mark(engine, ["s2", "s3"], "banned")
+    mark(engine, ["s4", "s5"], "confirmed")
+    unmark(engine, "s5", "confirmed")
+
+
+def editing(engine):
+    """Each kind twice: the new column and settings write a snapshot, and the rest follow it."""
+    engine.retain(*RECEIPTS["before"], id="before", key="before")
+    engine.update("s7", {"length": 3.5, "wood": None})
+    mark(engine, "s8", "pinned")
+    engine.add_column("knots", "number", values={"s0": 2, "s1": 5})
+    engine.configure(k=7, abstain=0.4)
+    engine.retain(*RECEIPTS["after"], id="after", key="after")
+    engine.update("s9", {"knots": 1, "wood": "yew", "lot": 99})
+    marking(engine)
+
+
+def write_second_plan(path):
+    """A plan with pins, bans and a curve, over the pruned cases too, and the model it leaves."""
+    if is_there(path):
+        return
+    model = path.with_suffix(".cbr")
+    write_fit(model, sales(), similarity="gower", reuse="kernel", max_cases=20, changes=marking)
+    plan = select(cbr.load(model), 12, keep=["s6"], drop=["s7"], reconsider=True)
+    assert len(plan.curve)
+    plan.write(path)
+    store(path.with_name(f"{path.stem}-planned.cbr"), cbr.load(model), FEW, changes=plan.apply)
+
+
+def write_fits(folder):
+    """All that a fit can be asked for, and all that a person can enter afterwards."""
+    classes = sales()
+    numbers = sales("price")
+    costs = {"costs": {("floor", "burn"): 15, ("fence", "burn"): 6}, "class_weights": {"floor": 4}}
+    additive = {"similarity": "additive", "max_cases": 12, "calibrated": True}
+    steered = Additive(monotone={"length": "increasing"}, exclude=["treated"])
+    fits = {
+        "costs": (classes, costs | {"max_cases": 12, "floor": 3, "calibrated": True}),
+        "balanced": (classes, {"class_weights": "balanced", "k": None, "min_familiarity": 0.2}),
+        "group": (classes, {"group": "lot", "random_state": 3, "calibrated": True}),
+        "time": (numbers, {"time": "day", "calibrated": True}),
+        "edited": (classes, {"changes": editing}),
+        "advice": (sales("advice", kinds={"advice": "text"}), {"calibrated": True}),
+        "records": (
+            sales(["advice", "price"], kinds={"advice": "text"}),
+            {"outcome_similarity": local.Record(weights={"price": 3})},
+        ),
+        "differences": (numbers, {"adapt": "differences", "max_cases": 20, "calibrated": True}),
+        "curated": (classes, additive),
+        "curated-bare": (classes, additive | {"archive": False}),
+        "curated-numbers": (numbers, additive | {"similarity": steered}),
+        "curated-numbers-bare": (numbers, additive | {"archive": False}),
+        "auto": (classes, {"similarity": "auto", "reuse": "auto", "max_cases": 12}),
+        "learnt-composite": (
+            classes,
+            {"similarity": Composite({"length": "linear", "wood": "equality"}, learn=True)},
+        ),
+    }
+    for name, (cases, options) in fits.items():
+        write_fit(folder / f"{name}.cbr", cases, **options)
+    write_second_plan(folder / "marks.plan")
+    hook = cbr.create("revise", "fixture-at-least", least=8)
+    write(folder / "hooks.cbr", FEW, numeric=True, adapt=[by_length], revise=[hook])
+    notes = {"length": "length", "note": "note"}
+    write(folder / "vectors.cbr", notes, similarity=Gower(measures={"note": Vowels()}))
+    if not is_there(path := folder / "retrieval.cbr"):
+        store(path, cbr.Engine(cbr.CaseBase.from_table(situations(FEW, 9, seed=0))), FEW)
+    if not is_there(path := folder / "started-empty.cbr"):
+        kinds = {"length": "number", "wood": "category", "treated": "boolean", "y": "category"}
+        engine = cbr.Engine(cbr.CaseBase.from_table([], "y", kinds=kinds), "additive")
+        for case in situations(FEW, 4, seed=2):
+            engine.retain(case, "burn")
+        store(path, engine, FEW)
 
 
 def write_plan(path):
@@ -250,6 +409,7 @@ def make(folder):
     plugged = Composite({"length": "linear", "wood": Initial(near=0.8)})
     write(folder / "plugin.cbr", PLAIN, similarity=plugged)
     write_plan(folder / "gower.plan")
+    write_fits(folder)
     every = {name: name for name in COLUMNS}
     write_toml(folder / "inferred.toml", every, to_toml(cases_of(every)))
     write_toml(folder / "typed.toml", PLAIN, TYPED)
@@ -263,9 +423,4 @@ def make(folder):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--anew", action="store_true", help="replace the current format's files")
-    current = FIXTURES / f"format-{FORMAT}"
-    for old in current.glob("*") if parser.parse_args().anew else ():
-        old.unlink()
-    make(current)
+    make(FIXTURES / f"format-{FORMAT}")
