@@ -11,6 +11,7 @@ from cbr.cases.query.filters import Between, Contains, Not
 from cbr.cases.schema import Schema
 from cbr.errors import InputError, shown
 from cbr.serve import limits
+from cbr.serve.replies import Mark, Status
 
 Query = TypeAliasType("Query", dict[str, Any])
 Values = TypeAliasType("Values", dict[str, Any])
@@ -88,6 +89,19 @@ class Retrieve(Scope):
     k: K = 5
     min_similarity: Share = 0.0
     diversity: Share = 0.0
+
+
+class Selection(Body):
+    search: Annotated[str, Field(max_length=limits.NAME)] = ""
+    where: Where = {}
+    status: Status | Literal["all"] = "active"
+    mark: Mark | None = None
+    sort: str = Field("", description="A column.")
+    descending: bool = False
+
+
+class SignIn(Body):
+    code: str
 
 
 class Retain(Body):

@@ -8,7 +8,6 @@ from contextlib import suppress
 from typing import get_args
 
 import numpy as np
-from fastapi.responses import StreamingResponse
 from pydantic_core import to_json
 
 from cbr import resources
@@ -16,7 +15,7 @@ from cbr.cases import CaseBase, Id, Table, values
 from cbr.cases.strict_json import jsonable
 from cbr.cycle.state.snapshot import ACTIVE, PRUNED, REMOVED, State
 from cbr.errors import InputError, unknown
-from cbr.serve.replies import Case, Mark, Status
+from cbr.serve.replies import Case, Csv, Mark, Status
 from cbr.writing import CsvWriter, as_text
 
 STATUSES: dict[int, Status] = {ACTIVE: "active", PRUNED: "pruned", REMOVED: "removed"}
@@ -91,7 +90,7 @@ def ordered(cases: CaseBase, positions: np.ndarray, name: str, descending: bool)
     return positions[np.argsort(-keys if descending else keys, kind="stable")]
 
 
-def as_csv(cases: CaseBase, positions: np.ndarray, name: str) -> StreamingResponse:
+def as_csv(cases: CaseBase, positions: np.ndarray, name: str) -> Csv:
     """A download in which no text is a formula."""
 
     def lines(rows: Iterable[Iterable[object]]) -> str:
@@ -112,4 +111,4 @@ def as_csv(cases: CaseBase, positions: np.ndarray, name: str) -> StreamingRespon
             yield lines([id, *row.values()] for id, row in zip(some, some.rows(), strict=True))
 
     headers = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
-    return StreamingResponse(parts(), media_type="text/csv", headers=headers)
+    return Csv(parts(), headers=headers)

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, NotRequired
 
-from fastapi.responses import JSONResponse
+from fastapi.responses import JSONResponse, StreamingResponse
 from pydantic import Field
 from pydantic_core import to_json
 from typing_extensions import TypeAliasType, TypedDict
@@ -18,6 +18,10 @@ Mark = Literal["pinned", "banned", "confirmed"]
 class Reply(JSONResponse):
     def render(self, content: Any) -> bytes:
         return to_json(content, inf_nan_mode="null", fallback=jsonable)
+
+
+class Csv(StreamingResponse):
+    media_type = "text/csv"
 
 
 class Problem(TypedDict):

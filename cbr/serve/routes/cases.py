@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 
 import numpy as np
 from fastapi import Depends, Header, Query
-from fastapi.responses import StreamingResponse
 
 from cbr.cases import Id
 from cbr.cases.query.filters import Filter
@@ -30,45 +29,66 @@ IfMatch = Annotated[
 ]
 
 
-def _selected(
-    service: Served,
+def _in_address(
     search: Annotated[str, Query(max_length=limits.NAME)] = "",
     where: Annotated[str, Query(description="A `Where`, as JSON.")] = "{}",
     status: replies.Status | Literal["all"] = "active",
     mark: replies.Mark | None = None,
     sort: Annotated[str, Query(description="A column.")] = "",
     descending: bool = False,
-) -> tuple[State, np.ndarray]:
-    state, conditions = service.state(), strict_json(where, "where")
+) -> bodies.Selection:
+    conditions = strict_json(where, "where")
     if not isinstance(conditions, dict):
         raise InputError(f"where must be a JSON object by column, not {shown(conditions)}.")
-    cases = state.everything
-    passing = Filter(cases, bodies.filters(conditions) or {}).mask & browsing.searched(
-        cases, search
+    return bodies.Selection(
+        search=search, where=conditions, status=status, mark=mark, sort=sort, descending=descending
     )
-    codes = [code for code, name in browsing.STATUSES.items() if status in (name, "all")]
-    positions = np.flatnonzero(passing & np.isin(state.status, codes))
-    if mark:
-        positions = np.intersect1d(positions, cases.positions(state.tags.get(mark, ())))
-    return state, browsing.ordered(cases, positions, sort, descending)
 
 
-Selected = Annotated[tuple[State, np.ndarray], Depends(_selected)]
+InAddress = Annotated[bodies.Selection, Depends(_in_address)]
 
 
-@router.get("/cases", response_model=replies.Cases)
-def list_cases(selected: Selected, offset: bodies.Offset = 0, limit: bodies.Limit = 50) -> Reply:
-    """A page of the cases that pass a search and filters."""
-    state, positions = selected
+def _selected(state: State, wanted: bodies.Selection) -> np.ndarray:
+    cases = state.everything
+    passing = Filter(cases, bodies.filters(wanted.where) or {}).mask
+    codes = [code for code, name in browsing.STATUSES.items() if wanted.status in (name, "all")]
+    passing = passing & browsing.searched(cases, wanted.search) & np.isin(state.status, codes)
+    positions = np.flatnonzero(passing)
+    if wanted.mark:
+        positions = np.intersect1d(positions, cases.positions(state.tags.get(wanted.mark, ())))
+    return browsing.ordered(cases, positions, wanted.sort, wanted.descending)
+
+
+@router.post("/search", response_model=replies.Cases)
+def search_cases(
+    body: bodies.Selection, service: Served, offset: bodies.Offset = 0, limit: bodies.Limit = 50
+) -> Reply:
+    """A page of the cases that pass a search and filters. A body keeps them out of logs."""
+    state = service.state()
+    positions = _selected(state, body)
     page = browsing.listed(state, positions[offset : offset + limit])
     return Reply({"total": len(positions), "cases": page})
 
 
-@router.get("/cases.csv", response_class=StreamingResponse)
-def download_cases(selected: Selected) -> StreamingResponse:
+@router.post("/search.csv", response_class=replies.Csv)
+def download_search(body: bodies.Selection, service: Served) -> replies.Csv:
     """All the cases that pass, as CSV."""
-    state, positions = selected
-    return browsing.as_csv(state.everything, positions, "cases")
+    state = service.state()
+    return browsing.as_csv(state.everything, _selected(state, body), "cases")
+
+
+@router.get("/cases", response_model=replies.Cases)
+def list_cases(
+    wanted: InAddress, service: Served, offset: bodies.Offset = 0, limit: bodies.Limit = 50
+) -> Reply:
+    """As `POST /search`, with the options in the address."""
+    return search_cases(wanted, service, offset, limit)
+
+
+@router.get("/cases.csv", response_class=replies.Csv)
+def download_cases(wanted: InAddress, service: Served) -> replies.Csv:
+    """As `POST /search.csv`, with the options in the address."""
+    return download_search(wanted, service)
 
 
 @router.post("/cases", response_model=replies.Retained)
