@@ -14,7 +14,8 @@ from fastapi.staticfiles import StaticFiles
 import cbr
 from cbr.errors import InputError, shown
 from cbr.outputs import PathLike
-from cbr.serve.errors import handle_errors
+from cbr.serve.bodies import SignIn
+from cbr.serve.errors import Refusal, handle_errors
 from cbr.serve.gate import Gate, checked_token
 from cbr.serve.openapi import openapi_of
 from cbr.serve.replies import Reply
@@ -47,6 +48,7 @@ def create_app(
     """An app that serves a model file, to run with any ASGI server or to mount in another app.
 
     It returns once the kernels are compiled. Several processes may each make one on the same file.
+    Each app has its own jobs.
 
     Args:
         path: the model file.
@@ -71,6 +73,7 @@ def create_app(
         title="cbr",
         version=cbr.__version__,
         openapi_url=None,
+        strict_content_type=False,
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service = service = Service(path, read_only=read_only)
@@ -88,6 +91,13 @@ def create_app(
     def openapi() -> Reply:
         """This document, with the model's columns as they are now."""
         return Reply(openapi_of(app, service))
+
+    @app.post("/sign-in", include_in_schema=False)
+    def sign_in(body: SignIn) -> Reply:
+        """Trade the one-time token in the link of `cbr serve` for the server's own."""
+        if found := service.links.pop(body.code, None):
+            return Reply({"token": found})
+        raise Refusal(401, "token", "A link signs in only once. Enter the server's token.")
 
     @app.get("/", include_in_schema=False)
     async def workbench() -> FileResponse:

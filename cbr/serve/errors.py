@@ -16,7 +16,11 @@ class Refusal(errors.CBRError):
 
     def __init__(self, status: int, code: str, detail: str) -> None:
         super().__init__(detail)
-        self.status, self.code = status, code
+        self.status = status
+        self.code = code
+
+    def __reduce__(self) -> tuple[type, tuple[int, str, str]]:
+        return Refusal, (self.status, self.code, str(self))
 
 
 # The first that fits.
@@ -27,6 +31,7 @@ _KINDS: tuple[tuple[type[Exception], int, str], ...] = (
     (errors.LimitError, 422, "limit"),
     (errors.CBRError, 422, "invalid"),
 )
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 408: {"Connection": "close"}}
 UNEXPECTED = "Something went wrong in the server. Its log has the cause."
 
 
@@ -57,8 +62,7 @@ def _refusal(error: Exception) -> Refusal:
 
 def reply_to(error: Exception) -> Reply:
     refusal = _refusal(error)
-    challenge = {"WWW-Authenticate": "Bearer"} if refusal.status == 401 else None
-    headers = getattr(error, "headers", challenge)
+    headers = getattr(error, "headers", _HEADERS.get(refusal.status))
     return Reply({"detail": str(refusal), "code": refusal.code}, refusal.status, headers)
 
 

@@ -1,5 +1,6 @@
 """What every request passes before a route sees it: host, origin, token, and a sound body."""
 
+import asyncio
 import hmac
 import math
 import re
@@ -17,7 +18,7 @@ from cbr.serve.errors import Refusal, reply_to
 _LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
 _PORT = re.compile(rb":\d*$")
 # The workbench's own files hold nothing of the model, and must load before anyone signs in.
-_OPEN = re.compile(r"/?|/health|/workbench/.*")
+_OPEN = re.compile(r"GET (/?|/health|/workbench/.*)|POST /sign-in")
 _POLICY = (
     b"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
     b"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
@@ -67,7 +68,12 @@ def _check_size(size: int) -> None:
 async def _body(receive: Receive) -> bytes:
     body = bytearray()
     while True:
-        message = await receive()
+        try:
+            async with asyncio.timeout(limits.STALL_SECONDS):
+                message = await receive()
+        except TimeoutError:
+            problem = f"No more of the body came for {limits.STALL_SECONDS} seconds."
+            raise Refusal(408, "timeout", problem) from None
         if message["type"] != "http.request":
             raise Refusal(400, "not_json", "The body was cut short.")
         body += message.get("body", b"")
@@ -99,7 +105,7 @@ class Gate:
         if hmac.compare_digest(token.strip(), self._token) and scheme.lower() == b"bearer":
             return
         path = scope["path"].removeprefix(scope.get("root_path", ""))
-        if scope["method"] not in ("GET", "HEAD") or not _OPEN.fullmatch(path):
+        if not _OPEN.fullmatch(f"{scope['method']} {path}"):
             raise Refusal(401, "token", "Send the server's token as 'Authorization: Bearer ...'.")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -108,9 +114,17 @@ class Gate:
         if scope["type"] == "websocket":
             return await send({"type": "websocket.close"})
 
+        if head := scope["method"] == "HEAD":
+            scope = {**scope, "method": "GET"}
+
         async def confined(message: Message) -> None:
             if message["type"] == "http.response.start":
                 message["headers"] = [*message["headers"], *_HEADERS]
+            elif head:
+                message = {
+                    "type": "http.response.body",
+                    "more_body": message.get("more_body", False),
+                }
             await send(message)
 
         async def replayed() -> Message:
@@ -119,7 +133,7 @@ class Gate:
         headers, unread = dict(scope["headers"]), []
         try:
             self._admit(scope, headers)
-            if scope["method"] not in ("GET", "HEAD"):
+            if scope["method"] != "GET":
                 _check_size(int(headers.get(b"content-length", 0)))
                 if body := await _body(receive):
                     strict_json(body, "The body")

@@ -1,191 +1,242 @@
-"""Long work on threads, recorded in a database that all the workers of a server share."""
+"""A server's long work on its model. It runs on threads of one process, which the workers call.
 
+Nothing here has a name on the disk, so jobs end with their server, however that ends.
+"""
+
+import copy
 import json
 import logging
-import os
 import secrets
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
-from pathlib import Path
-from typing import Any, NamedTuple
+import weakref
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from typing import Any
 
 from cbr import progress
-from cbr.errors import CBRError, StorageError, shown
-from cbr.serve import limits
+from cbr.cycle import Engine
+from cbr.cycle.inner import engine_at, journal_of
+from cbr.cycle.state.snapshot import State
+from cbr.errors import CBRError, InputError, StorageError, shown
+from cbr.maintenance import Plan
+from cbr.serve import limits, replies, work
 from cbr.serve.errors import UNEXPECTED, Refusal
+from cbr.serve.lineage import continues
 
-# Seconds between a job's reports, and without one before its worker is taken to be gone.
-BEAT, SILENCE = 0.2, 30.0
-_KEPT_OF_A_KIND = 10
-_TABLE = """CREATE TABLE IF NOT EXISTS jobs (
-    id TEXT PRIMARY KEY, kind, options, version, started, heard,
-    state, step, progress, error, result, attachment)"""
-_FIELDS = ("id", "kind", "options", "version", "started", "state", "step", "progress", "error")
-_UNDER_WAY = "state IN ('running', 'cancelling')"
-
-Job = dict[str, Any]
-
-
-class Product(NamedTuple):
-    """The `result` is sent with the job. Other routes draw on the `attachment`."""
-
-    result: Any
-    attachment: Any = None
+# How long an idle server takes to notice a purge. A look at an unchanged file costs microseconds.
+WATCH_SECONDS = 1.0
+_UNDER_WAY = ("running", "cancelling")
 
 
 class _Cancelled(BaseException):
     """No `Exception`, so that nothing on the way up takes it for a fault of its own."""
 
 
-class _Tracker:
-    """A listener to progress. Nested loops each fill the current step of the loop around them."""
+class _Job:
+    """One piece of work. `lock` is held from its last chance to be cancelled until it is done."""
 
-    def __init__(self) -> None:
+    def __init__(self, kind: str, options: dict[str, Any], version: str) -> None:
+        self.lock = threading.Lock()
         self.loops: dict[str, tuple[int, int]] = {}
-        self.cancelled = False
+        self.plan: Plan | None = None
+        self.facts = replies.Job(
+            id=secrets.token_hex(8),
+            kind=kind,
+            options=options,
+            version=version,
+            started=time.time(),
+            state="running",
+            step=None,
+            progress=None,
+            error=None,
+        )
+        # An audit has a row for each case, so results go to a file: SQLite's nameless kind.
+        self.results = sqlite3.connect("", check_same_thread=False)
+        weakref.finalize(self, self.results.close)
 
-    def __call__(self, label: str, done: int, total: int) -> None:
+    def _track(self, label: str, done: int, total: int) -> None:
         if done >= total:
             self.loops.pop(label, None)
-        elif self.cancelled:
-            raise _Cancelled
         else:
+            self._stop_if_cancelled()
             self.loops[label] = done, total
 
-    def report(self) -> tuple[str | None, float | None]:
-        loops, share = self.loops.copy(), 0.0
-        for done, total in reversed(loops.values()):
-            share = (done + share) / total
-        return (next(iter(loops)), share) if loops else (None, None)
+    def _stop_if_cancelled(self) -> None:
+        if self.facts["state"] == "cancelling":
+            raise _Cancelled
+
+    def run(self, engine: Engine, check_model: Callable[[], object]) -> None:
+        """One transaction, so a job that fails or is cancelled has changed nothing."""
+        try:
+            with ExitStack() as finishing:
+                with engine.transaction(), progress.listening(self._track):
+                    check_model()  # it may have been replaced during the wait for its lock
+                    self._stop_if_cancelled()
+                    product = work.KINDS[self.facts["kind"]](engine, **self.facts["options"])
+                    finishing.enter_context(self.lock)
+                    self._stop_if_cancelled()
+                    self._store(product)
+                self.facts["state"] = "done"
+        except _Cancelled:
+            self.facts["state"] = "cancelled"
+        except BaseException as error:  # a plugin's `sys.exit` too, or it would stay "running"
+            if not isinstance(error, CBRError):
+                logging.getLogger("cbr.serve").exception("A job failed.")
+            with self.lock:
+                self.facts["error"] = str(error) if isinstance(error, CBRError) else UNEXPECTED
+                self.facts["state"] = "failed"
+
+    def _store(self, product: work.Product) -> None:
+        parts = {"result": product.result, **product.parts}
+        try:
+            with self.results as db:
+                db.execute("PRAGMA cache_size = 1")  # or the pages would stay in memory
+                db.execute("CREATE TABLE parts (name TEXT PRIMARY KEY, json TEXT)")
+                rows = ((name, json.dumps(part)) for name, part in parts.items())
+                db.executemany("INSERT INTO parts VALUES (?, ?)", rows)
+        except sqlite3.Error as error:
+            raise StorageError(
+                f"The result could not be stored ({error}). Make room for temporary files."
+            ) from None
+        self.plan = product.plan
+
+    def part(self, name: str) -> Any:
+        query = "SELECT json FROM parts WHERE name = ?"
+        found = self.results.execute(query, [name]).fetchall()
+        return json.loads(found[0][0]) if found else None
+
+    def cancel(self) -> None:
+        with self.lock:
+            if self.facts["state"] == "running":
+                self.facts["state"] = "cancelling"
+
+    def discard(self) -> None:
+        """Stop it, and give up its result at once, whoever still holds the job."""
+        self.cancel()
+        with self.lock:
+            self.results.close()
+            self.plan = None
+
+    def report(self) -> replies.Job:
+        """Nested loops each fill the current step of the loop around them."""
+        facts = self.facts.copy()
+        if facts["state"] in _UNDER_WAY and (loops := self.loops.copy()):
+            share = 0.0
+            for done, total in reversed(loops.values()):
+                share = (done + share) / total
+            facts.update({"step": next(iter(loops)), "progress": share})
+        return facts
 
 
 class Jobs:
-    """The jobs of one model. Any thread of any worker may start, read or cancel one."""
+    """The jobs on a live engine. Any thread may start, read or cancel one."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._lock = threading.RLock()
+        self._jobs: list[_Job] = []
+        self._state: State | None = None
+        self._watcher: threading.Thread | None = None
 
-    @contextmanager
-    def _opened(self) -> Iterator[sqlite3.Connection]:
-        """One transaction. The folder is temporary, so it may have been cleared meanwhile."""
-        self.folder.mkdir(mode=0o700, exist_ok=True)
-        if hasattr(os, "getuid") and self.folder.lstat().st_uid != os.getuid():
-            raise StorageError(f"{self.folder} belongs to another user. Set TMPDIR to your own.")
-        with closing(sqlite3.connect(self.folder / "jobs", timeout=SILENCE)) as db, db:
-            db.executescript("PRAGMA synchronous = OFF; PRAGMA secure_delete = ON")
-            db.execute("BEGIN IMMEDIATE")
-            db.execute(_TABLE)
-            db.execute(
-                f"UPDATE jobs SET state = 'failed', error = ? WHERE {_UNDER_WAY} AND heard < ?",
-                ("The server stopped before this was done.", time.time() - SILENCE),
-            )
-            yield db
+    def _current(self) -> list[_Job]:
+        """The only way to the jobs, the newest first. A purge or another model ends them all."""
+        with self._lock:
+            state = None
+            try:
+                state = journal_of(self._engine).current()
+            finally:
+                if self._jobs and not (self._state and state and continues(self._state, state)):
+                    while self._jobs:
+                        self._jobs.pop().discard()
+                self._state = state
+            oldest = time.time() - limits.JOB_SECONDS
+            self._jobs = [
+                job
+                for job in self._jobs
+                if job.facts["started"] > oldest or job.facts["state"] in _UNDER_WAY
+            ]
+            return self._jobs.copy()
 
-    def start(self, kind: str, options: Any, version: str, work: Callable[[], Product]) -> Job:
+    def _having(self, **facts: object) -> list[_Job]:
+        wanted = {name: value for name, value in facts.items() if value is not None}
+        return [job for job in self._current() if wanted.items() <= job.facts.items()]
+
+    def _one(self, **facts: str | None) -> _Job:
+        if found := self._having(**facts):
+            return found[0]
+        which = f"finished {facts['kind']}" if "kind" in facts else "job"
+        named = "" if facts["id"] is None else f" {shown(facts['id'])}"
+        raise Refusal(
+            404,
+            "unknown_job",
+            f"There is no {which}{named}. Start a new job: one lasts until the server stops, a "
+            "case is purged or the model is replaced.",
+        )
+
+    def start(self, kind: str, options: dict[str, Any], version: str) -> replies.Job:
         """Begin the work, unless the same is done or under way on that version of the model."""
-        same = kind, json.dumps(options), version
-        with self._opened() as db:
-            found = db.execute(
-                "SELECT id FROM jobs WHERE (kind, options, version) = (?, ?, ?) "
-                "AND state IN ('running', 'done')",
-                same,
-            ).fetchone()
-            id = found[0] if found else self._add(db, same)
-        if not found:
-            threading.Thread(target=self._watch, args=(id, work), daemon=True).start()
-        return self.get(id)
+        with self._lock:
+            for job in self._having(kind=kind, options=options, version=version):
+                if job.facts["state"] in ("running", "done"):
+                    return self.get(job.facts["id"])
+            ended = [job for job in self._jobs if job.facts["state"] not in _UNDER_WAY]
+            if len(self._jobs) - len(ended) >= limits.JOBS:
+                problem = f"{limits.JOBS} jobs are running. Wait, or cancel one."
+                raise Refusal(429, "limit", problem)
+            for job in [each for each in ended if each.facts["kind"] == kind][limits.KEPT - 1 :]:
+                self._jobs.remove(job)
+            self._jobs.insert(0, job := _Job(kind, options, version))
+            assert self._state is not None
+            engine = self._engine if kind == "refit" else engine_at(self._state)
+            reply = job.report()
+            threading.Thread(target=job.run, args=(engine, self._current), daemon=True).start()
+            if self._watcher is None:
+                current = weakref.WeakMethod(self._current)
+                self._watcher = threading.Thread(target=_watch, args=(current,), daemon=True)
+                self._watcher.start()
+            return reply
 
-    def _add(self, db: sqlite3.Connection, same: tuple[str, str, str]) -> str:
-        (running,) = db.execute(f"SELECT count(*) FROM jobs WHERE {_UNDER_WAY}").fetchone()
-        if running >= limits.JOBS:
-            raise Refusal(429, "limit", f"{limits.JOBS} jobs are running. Wait, or cancel one.")
-        id, now = secrets.token_hex(8), time.time()
-        db.execute(
-            "INSERT INTO jobs (id, kind, options, version, started, heard, state) "
-            "VALUES (?, ?, ?, ?, ?, ?, 'running')",
-            (id, *same, now, now),
-        )
-        db.execute(
-            f"DELETE FROM jobs WHERE NOT {_UNDER_WAY} AND id IN "
-            "(SELECT id FROM jobs WHERE kind = ? ORDER BY started DESC LIMIT -1 OFFSET ?)",
-            (same[0], _KEPT_OF_A_KIND),
-        )
-        return id
-
-    def _watch(self, id: str, work: Callable[[], Product]) -> None:
-        tracker = _Tracker()
-        worker = threading.Thread(target=self._run, args=(id, work, tracker), daemon=True)
-        worker.start()
-        while worker.is_alive():
-            worker.join(BEAT)
-            with self._opened() as db:
-                wanted = db.execute(
-                    "UPDATE jobs SET heard = ?, step = ?, progress = ? WHERE id = ? "
-                    f"AND {_UNDER_WAY}",
-                    (time.time(), *tracker.report(), id),
-                ).rowcount
-                asked = db.execute("SELECT state FROM jobs WHERE id = ?", (id,)).fetchone()
-            tracker.cancelled = not wanted or asked == ("cancelling",)
-
-    def _run(self, id: str, work: Callable[[], Product], tracker: _Tracker) -> None:
-        state, error, result, attachment = "failed", None, None, None
-        try:
-            with progress.listening(tracker):
-                product = work()
-            (result, attachment), state = map(json.dumps, product), "done"
-        except _Cancelled:
-            state = "cancelled"
-        except CBRError as refused:
-            error = str(refused)
-        except Exception:
-            logging.getLogger("cbr.serve").exception("A job failed.")
-            error = UNEXPECTED
-        with self._opened() as db:
-            db.execute(
-                "UPDATE jobs SET (state, error, result, attachment, step, progress) = "
-                "(?, ?, ?, ?, NULL, NULL) WHERE id = ?",
-                (state, error, result, attachment, id),
-            )
-
-    def _select(self, fields: tuple[str, ...], condition: str, *values: Any) -> list[Job]:
-        with self._opened() as db:
-            query = f"SELECT {', '.join(fields)} FROM jobs WHERE {condition} ORDER BY started DESC"
-            jobs = [dict(zip(fields, row, strict=True)) for row in db.execute(query, values)]
-        for job in jobs:
-            job |= {name: json.loads(job[name]) for name in ("options", "result") if job.get(name)}
-        return jobs
-
-    def list(self, kind: str | None = None) -> list[Job]:
+    def recent(self, kind: str | None) -> list[replies.Job]:
         """The newest first, without their results."""
-        return self._select(_FIELDS, "kind = coalesce(?, kind)", kind)
+        return [job.report() for job in self._having(kind=kind)]
 
-    def get(self, id: str) -> Job:
-        for job in self._select((*_FIELDS, "result"), "id = ?", id):
-            return job
-        raise Refusal(404, "unknown_job", f"No job has the id {shown(id)}. Old ones are dropped.")
+    def get(self, id: str) -> replies.Job:
+        """With its result, once it is done."""
+        with self._lock:
+            job = self._one(id=id)
+            reply = job.report()
+            reply["result"] = job.part("result") if reply["state"] == "done" else None
+            return reply
 
-    def attached(self, kind: str, id: str | None = None) -> Any:
-        """The attachment of a finished job: by default, the latest of its kind."""
-        with self._opened() as db:
-            found = db.execute(
-                "SELECT attachment FROM jobs WHERE kind = ? AND id = coalesce(?, id) "
-                "AND state = 'done' ORDER BY started DESC",
-                (kind, id),
-            ).fetchone()
-        if not found:
-            which = f"{kind} {shown(id)}" if id else kind
-            raise Refusal(404, "unknown_job", f"There is no finished {which}. Start one as a job.")
-        return json.loads(found[0])
-
-    def cancel(self, id: str) -> Job:
-        """It stops at the next step of its work. If it has none left, it ends as done."""
-        with self._opened() as db:
-            db.execute(f"UPDATE jobs SET state = 'cancelling' WHERE id = ? AND {_UNDER_WAY}", (id,))
+    def cancel(self, id: str) -> replies.Job:
+        """If the job is past its last step, this waits for it, and the reply says how it ended."""
+        self._one(id=id).cancel()
         return self.get(id)
 
-    def forget(self, before: float) -> None:
-        with self._opened() as db:
-            db.execute("DELETE FROM jobs WHERE started < ?", (before,))
+    def part(self, kind: str, name: str, id: str | None = None) -> Any:
+        """A part of what a job made, or None. By default it is the latest finished of its kind."""
+        with self._lock:
+            return self._one(kind=kind, id=id, state="done").part(name)
+
+    def apply(self, id: str) -> int:
+        """Follow the plan that a job made, and count the cases in use."""
+        with self._engine.transaction():
+            # A plan notes where it was applied, and may be applied again after an undo.
+            plan = copy.copy(self._one(kind="plan", id=id, state="done").plan)
+            assert plan is not None
+            try:
+                plan.apply(self._engine)
+            except InputError as error:
+                raise Refusal(409, "changed", str(error)) from None
+            return len(self._engine.cases)
+
+
+def _watch(current: weakref.WeakMethod[Callable[[], object]]) -> None:
+    """Drop outdated jobs though no request comes, for as long as the app exists."""
+    while look := current():
+        with suppress(CBRError):  # the next request reports it
+            look()
+        del look
+        time.sleep(WATCH_SECONDS)

@@ -1,9 +1,5 @@
 """One model file in service: what every route works with."""
 
-import hashlib
-import os
-import tempfile
-import time
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
@@ -26,20 +22,15 @@ from cbr.storage import connect
 
 T = TypeVar("T")
 
-_JOB_SECONDS = 24 * 3600
-
-
-def jobs_folder(path: PathLike) -> Path:
-    """Where all the workers that serve a file find its jobs. Each user has another."""
-    name = hashlib.sha256(repr((str(Path(path).resolve()), os.path.expanduser("~"))).encode())
-    return Path(tempfile.gettempdir(), f"cbr-jobs-{name.hexdigest()[:24]}")
-
 
 class Service:
     def __init__(self, path: PathLike, *, read_only: bool) -> None:
-        self.engine, self.read_only = connect(path), read_only
+        self.engine = connect(path)
+        self.read_only = read_only
         self.path = Path(path).absolute()
-        self._jobs = Jobs(jobs_folder(path))
+        # Workers get their parent's in place of these two. `links` has the token by one-time code.
+        self.jobs = Jobs(self.engine)
+        self.links: dict[str, str] = {}
         # Writers wait on a thread of their own, and so never use up those that answer queries.
         self._writer: Lane[Callable[[Engine], Any], Any] = Lane(partial(committed, self.engine))
         self.solve: Lane[dict[str, Any], dict[str, Any]] = Lane(partial(solved, self.engine))
@@ -53,12 +44,6 @@ class Service:
         self.state()  # so that a missing file is reported in the usual words
         written, state = self.path.stat().st_mtime_ns, self.state()
         return state, f"{len(state.history)}-{written:x}"
-
-    def jobs(self) -> Jobs:
-        """Without those that are old, or that may name a case which has since been purged."""
-        purges = [event.time for event in self.state().history if event.action == "purge"]
-        self._jobs.forget(before=max([time.time() - _JOB_SECONDS, *purges]))
-        return self._jobs
 
     def check_writable(self) -> None:
         if self.read_only:

@@ -1,9 +1,8 @@
 """The kinds of job. Each takes an engine and the request's options."""
 
-import tempfile
 from collections import Counter
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +15,6 @@ from cbr.evaluation import summary
 from cbr.evaluation.metrics import plain_guess, score_of
 from cbr.maintenance import Plan
 from cbr.report.charts import HEIGHT, WIDTH, layout
-from cbr.serve.jobs import Product
 from cbr.similarity.index import CaseIndex
 
 _MOST_POINTS = 3000
@@ -24,20 +22,26 @@ _MOST_AFFECTED = 8
 _MOST_CLASSES = 12
 
 
+class Product(NamedTuple):
+    """The `result` is sent with the job. Other routes read the `parts`, or apply the `plan`."""
+
+    result: Any
+    parts: Mapping[str, Any] = {}
+    plan: Plan | None = None
+
+
 def audit(engine: Engine) -> Product:
-    """Attached: the suspects in order, and a row for each case."""
+    """Parts: the suspects in order, and a row for each case."""
     found = maintenance.audit(engine, reconsider=True)
     table = found.cases[["role", "influence", "suspicion", "helps", "harms"]].copy()
     table["rank"] = (table["influence"].rank(method="min") - 1) / len(table)
     for name in ("helps", "harms"):
         table[name] = [ids[:_MOST_AFFECTED] for ids in table[name]]
     suspects = found.suspects[["outcome", "likelier", "suspicion"]].rename_axis("id").reset_index()
-    attached = {
-        "suspects": suspects.to_dict("records"),
-        "cases": {repr(id): row for id, row in table.to_dict("index").items()},
-    }
+    parts = {f"case {id!r}": row for id, row in table.to_dict("index").items()}
+    parts["suspects"] = suspects.to_dict("records")
     result = {"suspects": len(suspects), "roles": table["role"].value_counts().to_dict()}
-    return Product(result, jsonable(attached))
+    return Product(result, jsonable(parts))
 
 
 def curve(engine: Engine) -> Product:
@@ -54,7 +58,7 @@ def curve(engine: Engine) -> Product:
 
 
 def plan(engine: Engine, size: int) -> Product:
-    """Attached: the ids by their fate, why each goes, and the plan as its file."""
+    """Parts: the ids by their fate, and why each goes."""
     found, state = maintenance.select(engine, size, reconsider=True), state_of(engine)
     active, kept = state.index.cases, state.everything.take(state.everything.positions(found.kept))
     fates = {
@@ -68,18 +72,9 @@ def plan(engine: Engine, size: int) -> Product:
         {"outcome": label, "now": now[label], "planned": planned[label]}
         for label, _ in (now | planned).most_common(_MOST_CLASSES)
     ]
-    with tempfile.TemporaryDirectory() as folder:
-        found.write(path := Path(folder, "plan"))
-        text = path.read_text(encoding="utf-8")
     reasons = [found.reasons[id] for id in fates["leaving"]]
     result = {fate: len(ids) for fate, ids in fates.items()} | {"outcomes": jsonable(outcomes)}
-    return Product(result, fates | {"reasons": reasons, "file": text})
-
-
-def plan_from(text: str) -> Plan:
-    with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "plan")).write_text(text, encoding="utf-8")
-        return Plan.read(path)
+    return Product(result, fates | {"reasons": reasons}, found)
 
 
 def evaluation(engine: Engine) -> Product:
@@ -120,7 +115,7 @@ def case_map(engine: Engine) -> Product:
 
 
 def refit(engine: Engine, similarity: str | None) -> Product:
-    """The one job that gets the live engine. If it is cancelled, nothing has changed."""
+    """The one job that gets the live engine."""
     if similarity:
         engine.configure(similarity=similarity)
     else:

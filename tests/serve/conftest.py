@@ -12,7 +12,7 @@ from tests.serve import samples
 
 @pytest.fixture(autouse=True)
 def _own_temporary_folder(tmp_path, monkeypatch):
-    """Jobs are kept there."""
+    """So that a test sees what a server leaves there."""
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     monkeypatch.setenv("TMPDIR", str(tmp_path))
 

@@ -1,6 +1,7 @@
 """Small models of each kind, each with one wrong outcome at SLIP."""
 
 import datetime as dt
+import time
 
 import numpy as np
 
@@ -11,6 +12,13 @@ AUTH = {"Authorization": f"Bearer {TOKEN}"}
 SLIP = 7
 MARKUP = "<img src=x onerror=\"document.title='run'\"><b>bold</b>"
 FORMULA = "=1+1"
+
+
+def until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
 
 
 def loans(size=120):

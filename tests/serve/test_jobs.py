@@ -1,14 +1,21 @@
 import itertools
+import os
+import sys
 import threading
 import time
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
 import cbr
 from cbr.maintenance import audit
 from cbr.progress import track
-from cbr.serve import jobs, limits, work
-from tests.serve.samples import SLIP
+from cbr.serve import limits, work
+from cbr.similarity import Gower
+from cbr.storage.live import FileJournal
+from tests.serve import samples
+from tests.serve.samples import SLIP, until
 
 
 @pytest.fixture
@@ -20,7 +27,7 @@ def endless(monkeypatch):
         for step in track(range(4), "Outer"):
             while step == 1 and not over.wait(0.01):
                 list(track([0], "Inner"))
-        return jobs.Product({})
+        return work.Product({})
 
     monkeypatch.setitem(work.KINDS, "plan", plan)
     yield
@@ -31,17 +38,15 @@ def start(client, size):
     return client.post("/jobs", json={"kind": "plan", "size": size})
 
 
-def test_another_worker_follows_and_cancels_a_job_while_queries_go_on(
-    client, client_of, path, endless
-):
-    other, job = client_of(path), start(client, 1).json()
-    assert start(other, 1).json()["id"] == job["id"]
-    polls = (other.get(f"/jobs/{job['id']}").json() for _ in range(20_000))
+def test_a_job_is_followed_and_cancelled_while_queries_go_on(client, endless):
+    job = start(client, 1).json()
+    assert start(client, 1).json()["id"] == job["id"]
+    polls = (client.get(f"/jobs/{job['id']}").json() for _ in range(20_000))
     heard = next(itertools.dropwhile(lambda each: not each["progress"], polls))
     assert (heard["step"], heard["progress"]) == ("Outer", 0.25)
     assert client.post("/solve", json={"query": {"income": 70}}).json()["outcome"] == "good"
     assert client.post("/cases", json={"case": {"income": 1}, "outcome": "bad"}).is_success
-    assert other.finished(other.delete(f"/jobs/{job['id']}").json())["state"] == "cancelled"
+    assert client.finished(client.delete(f"/jobs/{job['id']}").json())["state"] == "cancelled"
 
 
 def test_the_number_of_jobs_is_bounded(client, endless):
@@ -51,12 +56,104 @@ def test_the_number_of_jobs_is_bounded(client, endless):
     assert start(client, 99).status_code == 202
 
 
-def test_a_job_whose_worker_fell_silent_has_failed(client, endless, monkeypatch):
-    monkeypatch.setattr(jobs, "BEAT", 60)
-    job = start(client, 1).json()
-    monkeypatch.setattr(jobs, "SILENCE", 0.05)
-    time.sleep(0.1)
-    assert "stopped" in client.get(f"/jobs/{job['id']}").json()["error"]
+def test_a_job_whose_thread_dies_has_failed_and_is_not_handed_out_again(client, monkeypatch):
+    monkeypatch.setitem(work.KINDS, "plan", lambda engine, size: sys.exit())
+    job = client.finished(start(client, 1).json())
+    assert job["state"] == "failed"
+    assert start(client, 1).json()["id"] != job["id"]
+
+
+@pytest.fixture
+def refitting(client, monkeypatch):
+    """A refit that has made its change, has no step left, and waits for the event."""
+    made = threading.Event()
+    proceed = threading.Event()
+
+    def refit(engine, similarity):
+        engine.configure(k=3)
+        made.set()
+        proceed.wait()
+        return work.Product({})
+
+    monkeypatch.setitem(work.KINDS, "refit", refit)
+    job = client.post("/jobs", json={"kind": "refit"}).json()
+    assert made.wait(300)
+    yield job, proceed
+    proceed.set()
+
+
+def test_a_cancelled_refit_changes_nothing(client, path, refitting):
+    job, proceed = refitting
+    before = path.read_bytes()
+    assert client.delete(f"/jobs/{job['id']}").json()["state"] == "cancelling"
+    proceed.set()
+    assert client.finished(job)["state"] == "cancelled"
+    assert path.read_bytes() == before
+    assert client.get("/model").json()["settings"]["k"] == 7
+
+
+def test_cancelling_a_refit_that_is_being_committed_says_that_it_is_done(client, path, monkeypatch):
+    committing = threading.Event()
+    commit = FileJournal.commit
+
+    def slowly(*arguments):
+        committing.set()
+        time.sleep(0.2)
+        commit(*arguments)
+
+    monkeypatch.setattr(FileJournal, "commit", slowly)
+    job = client.post("/jobs", json={"kind": "refit"}).json()
+    assert committing.wait(300)
+    assert client.delete(f"/jobs/{job['id']}").json()["state"] == "done"
+    assert client.get("/history").json()["events"][0]["action"] == "refit"
+
+
+def test_another_server_neither_sees_nor_cancels_a_refit(client, client_of, path, refitting):
+    job, proceed = refitting
+    other = client_of(path, read_only=True)
+    assert other.get("/jobs").json() == {"jobs": []}
+    assert other.delete(f"/jobs/{job['id']}").json()["code"] == "unknown_job"
+    proceed.set()
+    assert client.finished(job)["state"] == "done"
+    assert cbr.load(path).k == 3
+
+
+@pytest.mark.parametrize("old_has_history", [False, True])
+@pytest.mark.parametrize("new_changes", [0, 2])
+@pytest.mark.parametrize("differs_in", ["a value", "the measure"])
+def test_a_replaced_model_is_not_shown_the_old_ones_jobs(
+    client, path, tmp_path, old_has_history, new_changes, differs_in
+):
+    if old_has_history:
+        client.patch("/cases/1", json={"pinned": True})
+    job = client.done("audit")
+    new = samples.loans()
+    if differs_in == "a value":
+        new.update(50, {"town": "Diss"})
+        new = cbr.Engine(new.cases)
+    else:
+        new = cbr.Engine(new.cases, Gower(weights={"income": 3}))
+    for _ in range(new_changes):
+        new.retain({"income": 1}, "bad")
+    cbr.save(new, tmp_path / "new.cbr")
+    os.replace(tmp_path / "new.cbr", path)
+    for route in ("/suspects", "/influence/10", f"/jobs/{job['id']}"):
+        assert client.get(route).json()["code"] == "unknown_job"
+    assert client.get("/jobs").json() == {"jobs": []}
+
+
+@pytest.mark.parametrize("outcome", ["y", None])
+def test_jobs_outlast_the_changes_that_others_make_to_their_model(client_of, tmp_path, outcome):
+    table = {"x": [*range(29), None], "y": list("pq") * 15}
+    cbr.save(cbr.Engine(cbr.CaseBase.from_table(table, outcome)), path := tmp_path / "model.cbr")
+    client = client_of(path)
+    job = client.done("map")
+    for id in (3, 4):
+        with cbr.connect(path) as engine:
+            engine.retain({"x": 40, "y": "p"})
+            engine.update(id, {"x": 50})
+            engine.remove(id + 10)
+        assert client.get(f"/jobs/{job['id']}").json() == job
 
 
 @pytest.mark.parametrize("kind", ["curve", "evaluation", "map", "refit"])
@@ -89,14 +186,14 @@ def test_a_suspect_leaves_the_queue_once_it_is_dealt_with(client, path):
         assert SLIP in suspects()
 
 
-def test_a_plan_is_applied_by_one_worker_and_undone_by_another(client, client_of, path):
+def test_a_plan_is_applied_by_its_server_and_undone_by_another(client, client_of, path):
     client.patch("/cases/2", json={"pinned": True})
     job = client.done("plan", size=10)
     kept = [each["id"] for each in client.get(f"/plans/{job['id']}/cases").json()["cases"]]
     leaving = client.get(f"/plans/{job['id']}/cases", params={"fate": "leaving"}).json()
     assert (len(kept), leaving["total"], 2 in kept) == (10, 110, True)
     assert all(each["reason"] for each in leaving["cases"])
-    assert client_of(path).post(f"/plans/{job['id']}/apply").json() == {"active": 10}
+    assert client.post(f"/plans/{job['id']}/apply").json() == {"active": 10}
     assert cbr.load(path).cases.ids == kept
     larger = client.done("plan", size=20)
     assert larger["result"]["returning"] - larger["result"]["leaving"] == 10
@@ -112,13 +209,39 @@ def test_a_plan_for_other_cases_is_refused(client):
     assert client.post(f"/plans/{job['id']}/apply").status_code == 409
 
 
-def test_a_purge_drops_what_jobs_knew_of_the_case(client_of, saved, tmp_path):
-    path = saved("flats")
+def temporary_files_hold(text):
+    """Among the files of this process that have no name."""
+    for file in Path("/proc/self/fd").iterdir():
+        with suppress(OSError):
+            if os.readlink(file).endswith("(deleted)") and text in file.read_bytes():
+                return True
+    return False
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize("erased", ["a case", "the archive"])
+def test_a_purge_erases_what_jobs_knew_though_no_request_comes(client_of, tmp_path, erased):
+    names = [f"{erased} {row}" for row in range(500)]
+    table = {"name": names, "x": range(500), "y": list("pq") * 250}
+    path = tmp_path / "model.cbr"
+    cbr.save(cbr.Engine(cbr.CaseBase.from_table(table, "y", id="name"), k=3), path)
     client = client_of(path)
-    job = client.done("audit")
-    (record,) = tmp_path.glob("cbr-jobs-*/jobs")
-    assert b"flat/42" in record.read_bytes()
+    job = client.done("map")
+    secret = f'"{names[42]}"'.encode()
+    assert temporary_files_hold(secret)
+    assert list(tmp_path.iterdir()) == [path]
     with cbr.connect(path) as engine:
-        engine.purge("flat/42 é")
+        if erased == "a case":
+            engine.purge(names[42])
+        else:
+            engine.remove(names[42])
+            cbr.save(engine, path, archive=False)
+    until(lambda: not temporary_files_hold(secret))
     assert client.get(f"/jobs/{job['id']}").status_code == 404
-    assert b"flat/42" not in record.read_bytes()
+
+
+def test_a_job_that_began_while_a_purge_was_uncommitted_is_dropped(client, path):
+    with cbr.connect(path) as engine, engine.transaction():
+        engine.purge(17)
+        job = client.done("map")
+    assert client.get(f"/jobs/{job['id']}").status_code == 404

@@ -10,16 +10,16 @@ import socket
 import subprocess
 import sys
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
 import pytest
+import uvicorn
 
 import cbr
 from cbr.cli import main
-from cbr.serve import running
-from tests.serve.samples import TOKEN
+from cbr.serve import create_app, limits, running
+from tests.serve.samples import TOKEN, until
 
 CLIENTS, REQUESTS = 16, 10_000
 
@@ -41,17 +41,10 @@ class Server:
                 break
         assert "Ctrl-C" in self.said, self.said
         self.port = int(re.search(r"http://127.0.0.1:(\d+)/", self.said)[1])
-        self.token = token or re.search(r"#token=(\S+)", self.said)[1]
+        self.token = token or re.search(r"another browser:\s+(\S+)", self.said)[1]
 
     def connect(self):
-        """Several workers begin to listen a moment after the address is printed."""
-        for _ in range(600):
-            with suppress(ConnectionRefusedError):
-                connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=120)
-                connection.connect()
-                return connection
-            time.sleep(0.1)
-        raise AssertionError("The server never listened.")
+        return http.client.HTTPConnection("127.0.0.1", self.port, timeout=120)
 
     def call(self, connection, method, path, body=None, **headers):
         headers["Authorization"] = f"Bearer {self.token}"
@@ -64,7 +57,7 @@ class Server:
             return self.call(connection, *request, **headers)
 
     def kill(self):
-        if self.process.poll() is None:
+        with suppress(ProcessLookupError):
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.communicate()
 
@@ -122,15 +115,71 @@ def test_sixteen_clients_get_no_error_and_a_kill_loses_no_acknowledged_case(serv
     assert incomes(path) == {id: number for number, id in acknowledged.items()}
 
 
-def test_no_connection_is_accepted_that_the_workers_would_never_see(path, monkeypatch):
-    def connect(url, link):
-        socket.create_connection(("127.0.0.1", int(url.rstrip("/").rpartition(":")[2]))).close()
-        raise AssertionError("The connection was accepted.")
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+@pytest.mark.parametrize("ending", ["SIGKILL", "SIGHUP"])
+def test_workers_share_jobs_and_end_with_their_server(serving, path, tmp_path, ending):
+    server = serving("serve", path, "--port", 0, "--workers", 2, token="")
+    # The first connection is made before any worker is ready, and waits for one.
+    _, job = server.once("POST", "/jobs", {"kind": "plan", "size": 10})
+    until(lambda: server.once("GET", f"/jobs/{job['id']}")[1]["state"] == "done")
+    with ThreadPoolExecutor(CLIENTS) as pool:
+        replies = pool.map(lambda _: server.once("GET", f"/plans/{job['id']}/cases"), range(64))
+        assert {(status, reply.get("total")) for status, reply in replies} == {(200, 10)}
+    assert server.once("POST", f"/plans/{job['id']}/apply") == (200, {"active": 10})
+    assert server.once("GET", "/model")[1]["counts"]["active"] == 10
+    assert server.once("GET", "/jobs/other")[1]["code"] == "unknown_job"
+    link = {"code": re.search(r"#token=(\S+)", server.said)[1]}
+    assert server.once("POST", "/sign-in", link) == (200, {"token": server.token})
+    assert server.once("POST", "/sign-in", link)[0] == 401
 
-    monkeypatch.setenv("CBR_TOKEN", TOKEN)
-    options = {"host": "127.0.0.1", "port": 0, "read_only": False, "hosts": (), "origins": ()}
+    server.process.send_signal(getattr(signal, ending))
+    server.process.communicate(timeout=120)  # the output ends when the last worker does
     with pytest.raises(ConnectionRefusedError):
-        running.run(str(path), workers=2, announce=connect, **options)
+        server.once("GET", "/health")
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.fixture
+def impatient(path, monkeypatch):
+    """A server that soon gives up on a client, and a connection to it."""
+    monkeypatch.setattr(limits, "STALL_SECONDS", 0.3)
+    app = create_app(path, token=TOKEN)
+    app.get("/large")(lambda: "x" * 30_000_000)  # more than the system's buffers hold
+    server = uvicorn.Server(uvicorn.Config(app, **running._UVICORN))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        until(lambda: server.started)
+        with socket.create_connection(listener.getsockname(), timeout=60) as connection:
+            yield server, connection
+        server.should_exit = True
+        thread.join()
+
+
+HEADERS = f" HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {TOKEN}\r\n"
+
+
+@pytest.mark.parametrize(
+    ("sent", "status"),
+    [
+        ("", b""),
+        (f"GET /model{HEADERS}", b""),
+        (f"POST /solve{HEADERS}Content-Length: 9\r\n\r\n{{", b"408"),
+    ],
+    ids=["nothing", "headers", "body"],
+)
+def test_a_client_that_stops_sending_is_cut_off(impatient, sent, status):
+    _, connection = impatient
+    connection.sendall(sent.encode())
+    with connection.makefile("rb") as reply:
+        assert reply.read()[9:12] == status
+
+
+def test_a_client_that_stops_reading_is_cut_off(impatient):
+    server, connection = impatient
+    connection.sendall(f"GET /large{HEADERS}\r\n".encode())
+    assert connection.recv(12) == b"HTTP/1.1 200"
+    until(lambda: not server.server_state.connections)
 
 
 def test_the_demo_prints_a_link_that_signs_in_and_leaves_nothing_behind(serving, tmp_path):

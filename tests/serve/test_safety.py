@@ -26,6 +26,24 @@ def test_every_route_but_health_needs_the_token(client, sent):
         assert TOKEN not in reply.text
 
 
+def test_head_is_answered_as_get_is(client):
+    client.done("audit")
+    for route in ["/", "/workbench/main.js", *(path for _, path in routes(client))]:
+        for headers in ({}, {"Authorization": ""}):
+            got = client.get(route, headers=headers)
+            head = client.head(route, headers=headers)
+            assert (head.status_code, head.headers) == (got.status_code, got.headers), route
+
+
+def test_the_token_of_a_link_only_signs_in_and_only_once(client):
+    client.app.state.service.links["once"] = TOKEN
+    client.headers["Authorization"] = "Bearer once"
+    assert client.get("/model").status_code == 401
+    assert client.post("/sign-in", json={"code": "other"}).status_code == 401
+    assert client.post("/sign-in", json={"code": "once"}).json() == {"token": TOKEN}
+    assert client.post("/sign-in", json={"code": "once"}).status_code == 401
+
+
 def test_there_is_no_app_without_a_token(path, monkeypatch):
     for token in (None, "", "two words"):
         monkeypatch.delenv("CBR_TOKEN", raising=False)

@@ -4,7 +4,9 @@ import csv
 import re
 import shutil
 import socket
+import sqlite3
 import threading
+from contextlib import closing
 from urllib.parse import quote
 
 import pytest
@@ -14,21 +16,20 @@ from playwright.sync_api import expect, sync_playwright
 import cbr
 from cbr.progress import track
 from cbr.serve import create_app, work
-from cbr.serve.service import jobs_folder
 from tests.serve.samples import MARKUP, SLIP, TOKEN
 
 PATIENCE = 240_000  # milliseconds: a job may have to compile its kernels
+PROGRAM = shutil.which("chromium") or shutil.which("chromium-browser")
 FLAGS = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update"
 
 
 @pytest.fixture(scope="module")
 def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if program is None:
+    if PROGRAM is None:
         pytest.skip("chromium is not on PATH")
     expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
-        yield (started := playwright.chromium.launch(executable_path=program, args=FLAGS.split()))
+        yield (started := playwright.chromium.launch(executable_path=PROGRAM, args=FLAGS.split()))
         started.close()
 
 
@@ -39,13 +40,14 @@ class Bench:
         self.page, self.path, self.options, self.port = page, path, options, 0
         self.start()
         self.url = f"http://127.0.0.1:{self.port}/"
-        page.goto(f"{self.url}#token={TOKEN}")
+        page.goto(f"{self.url}#token=once")
         self.sees("Describe a situation")
 
     def start(self):
         listener = socket.create_server(("127.0.0.1", self.port))
         self.port = listener.getsockname()[1]
         app = create_app(self.path, token=TOKEN, **self.options)
+        app.state.service.links["once"] = TOKEN
         self.server = uvicorn.Server(uvicorn.Config(app, log_level="error"))
         self.thread = threading.Thread(target=self.server.run, args=([listener],), daemon=True)
         self.thread.start()
@@ -56,7 +58,6 @@ class Bench:
 
     def restart(self):
         self.stop()
-        shutil.rmtree(jobs_folder(self.path), ignore_errors=True)
         self.start()
         self.page.reload()
 
@@ -314,6 +315,55 @@ def test_signing_in_cancelling_and_a_server_that_is_gone(bench_on, monkeypatch):
     bench.start()
     bench.press("Try again")
     bench.sees("good", ".verdict")
+
+
+def test_no_address_holds_the_token_or_a_value_and_a_reload_keeps_them(browser, path, tmp_path):
+    profile = browser.browser_type.launch_persistent_context(
+        tmp_path / "profile", executable_path=PROGRAM, args=FLAGS.split()
+    )
+    page = profile.new_page()
+    page.set_default_timeout(PATIENCE)
+    requested = []
+    page.on("request", lambda sent: requested.append(sent.url))
+    bench = Bench(page, path)
+    town = bench.stored(1)["town"]
+    try:
+        bench.enter("Debt", "7.31337")
+        bench.press("Ask")
+        bench.press("Keep as a case")
+        bench.sees("Kept as case")
+        page.reload()
+        expect(page.get_by_label("Debt", exact=True)).to_have_value("7.31337")
+        bench.open("Cases")
+        page.get_by_text("Add a filter").click()
+        bench.enter("Column", "Town")
+        bench.enter("Value", town)
+        bench.press("Filter")
+        bench.enter("Search", "onerror")
+        expect(page.locator("tbody tr")).to_have_count(1)
+        with page.expect_download() as download:
+            bench.press("Download these")
+        assert len(download.value.path().read_text(encoding="utf-8").splitlines()) == 2
+        page.locator("tbody a").click()
+        bench.press("Ask with these values")
+        bench.sees("Precedents", "main")
+        expect(page.get_by_label("Debt", exact=True)).to_have_value(str(bench.stored(1)["debt"]))
+        page.go_back()
+        page.go_back()
+        expect(page.get_by_label("Search", exact=True)).to_have_value("onerror")
+        bench.press("Sign out")
+        page.goto(f"{bench.url}#token=once")
+        bench.sees("A link signs in only once")
+    finally:
+        profile.close()
+        bench.stop()
+    with closing(sqlite3.connect(tmp_path / "profile/Default/History")) as history:
+        visited = str(history.execute("SELECT url, title FROM urls").fetchall())
+    with closing(sqlite3.connect(tmp_path / "profile/Default/Web Data")) as forms:
+        suggested = forms.execute("SELECT value FROM autofill").fetchall()
+    assert "#/cases/1" in visited
+    kept = f"{visited} {suggested} {requested}"
+    assert [secret for secret in (TOKEN, "7.31337", town, "onerror") if secret in kept] == []
 
 
 UNNAMED = """[...document.querySelectorAll("main :is(input, select, textarea, button, a)")]

@@ -8,11 +8,12 @@ from cbr.serve import running
 
 
 def run(args: Namespace) -> None:
-    def announce(url: str, link: str | None) -> None:
+    def announce(url: str, token: str | None, link: str) -> None:
         screen = Screen()
         screen.say(f"Serving {args.model} at {url}{' (read-only)' if args.read_only else ''}")
-        if link:
-            screen.say(f"Sign in with this link, whose token also serves the API: {link}")
+        if token:
+            screen.say(f"Sign in with this link, which works once: {link}")
+            screen.say(f"The token, for the API or another browser: {token}")
         else:
             screen.say("Sign in, or call the API, with the token in CBR_TOKEN.")
         screen.say("Ctrl-C stops the server.")

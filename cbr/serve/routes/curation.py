@@ -2,15 +2,11 @@
 
 from typing import Literal
 
-from fastapi.responses import StreamingResponse
-
 from cbr import maintenance
 from cbr.cases.strict_json import jsonable
 from cbr.cycle import Engine
 from cbr.cycle.state.snapshot import REMOVED
-from cbr.errors import InputError
-from cbr.serve import bodies, browsing, replies, work
-from cbr.serve.errors import Refusal
+from cbr.serve import bodies, browsing, replies
 from cbr.serve.replies import Reply
 from cbr.serve.routes import router_of
 from cbr.serve.service import Served
@@ -30,7 +26,7 @@ def suspects(service: Served, offset: bodies.Offset = 0, limit: bodies.Limit = 5
             return False
         return jsonable(cases.label(cases.outcomes[position])) == suspect["outcome"]
 
-    found = list(filter(is_open, service.jobs().attached("audit")["suspects"]))
+    found = list(filter(is_open, service.jobs.part("audit", "suspects")))
     return Reply({"total": len(found), "suspects": found[offset : offset + limit]})
 
 
@@ -38,7 +34,7 @@ def suspects(service: Served, offset: bodies.Offset = 0, limit: bodies.Limit = 5
 def influence(id: str, service: Served) -> Reply:
     """What the latest audit says of a case. It is empty if the audit did not cover the case."""
     own, _ = browsing.located(service.state(), id)
-    return Reply(service.jobs().attached("audit")["cases"].get(repr(own), {}))
+    return Reply(service.jobs.part("audit", f"case {own!r}") or {})
 
 
 @router.get("/plans/{job}/cases", response_model=replies.Cases)
@@ -50,34 +46,30 @@ def planned_cases(
     limit: bodies.Limit = 50,
 ) -> Reply:
     """A page of the cases that a plan keeps, sets aside or brings back."""
-    state, plan = service.state(), service.jobs().attached("plan", job)
+    state = service.state()
+    ids = service.jobs.part("plan", fate, job)
     page = slice(offset, offset + limit)
-    cases = browsing.listed(state, state.everything.positions(plan[fate][page]))
-    for case, reason in zip(cases, plan["reasons"][page] * (fate == "leaving"), strict=False):
-        case["reason"] = reason
-    return Reply({"total": len(plan[fate]), "cases": cases})
+    cases = browsing.listed(state, state.everything.positions(ids[page]))
+    if fate == "leaving":
+        for case, reason in zip(
+            cases, service.jobs.part("plan", "reasons", job)[page], strict=True
+        ):
+            case["reason"] = reason
+    return Reply({"total": len(ids), "cases": cases})
 
 
-@router.get("/plans/{job}/kept.csv", response_class=StreamingResponse)
-def download_kept(job: str, service: Served) -> StreamingResponse:
+@router.get("/plans/{job}/kept.csv", response_class=replies.Csv)
+def download_kept(job: str, service: Served) -> replies.Csv:
     """The cases that a plan keeps, as CSV."""
-    cases, plan = service.state().everything, service.jobs().attached("plan", job)
-    return browsing.as_csv(cases, cases.positions(plan["kept"]), "kept")
+    cases = service.state().everything
+    return browsing.as_csv(cases, cases.positions(service.jobs.part("plan", "kept", job)), "kept")
 
 
 @router.post("/plans/{job}/apply", response_model=replies.InUse)
-async def apply_plan(job: str, service: Served) -> Reply:
+def apply_plan(job: str, service: Served) -> Reply:
     """Follow a plan. If the cases have changed too much since it was made: 409."""
-
-    def change(engine: Engine) -> int:
-        plan = work.plan_from(service.jobs().attached("plan", job)["file"])
-        try:
-            plan.apply(engine)
-        except InputError as error:
-            raise Refusal(409, "changed", str(error)) from None
-        return len(engine.cases)
-
-    return Reply({"active": await service.change(change)})
+    service.check_writable()
+    return Reply({"active": service.jobs.apply(job)})
 
 
 @router.post("/plans/undo", response_model=replies.InUse)

@@ -33,7 +33,7 @@ async function respond(method, path, { body, params, headers, signal } = {}) {
     throw new Problem("The server does not answer. Check that it is still running.", error.name);
   });
   if (response.ok) return response;
-  if (response.status === 401) dispatchEvent(new Event("refused"));
+  if (response.status === 401 && path !== "sign-in") dispatchEvent(new Event("refused"));
   const { detail, code } = await response.json().catch(() => ({}));
   throw new Problem(detail ?? `The server answered with the error ${response.status}.`, code);
 }
@@ -62,9 +62,10 @@ export const remove = (found) =>
 export const restore = (found) =>
   change("POST", `${about("cases", found.id)}/restore`, { headers: unchanged(found) });
 
-export async function download(path, params, name) {
+/** With a `selection`, which may hold typed values and so is sent as a body. */
+export async function download(path, name, selection) {
   const link = document.createElement("a");
-  link.href = URL.createObjectURL(await (await respond("GET", path, { params })).blob());
+  link.href = URL.createObjectURL(await (await respond(selection ? "POST" : "GET", path, { body: selection })).blob());
   link.download = name;
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);

@@ -1,7 +1,7 @@
 // The frame: signing in, the header, and the page that the address names.
 
 import { current } from "./address.js";
-import { get, token } from "./api.js";
+import { get, post, token } from "./api.js";
 import { fill, h } from "./dom.js";
 import { ask } from "./pages/ask.js";
 import { casePage } from "./pages/case.js";
@@ -34,20 +34,26 @@ function leave(signedIn) {
   return visit.signal;
 }
 
-function askForToken(refused) {
+function askForToken(problem) {
   leave(false);
   token.clear();
   fill(document.querySelector("#name"), "Workbench");
   fill(document.querySelector("#summary"));
-  fill(main, signIn(refused, show)).querySelector("input").focus();
+  fill(main, signIn(problem, show)).querySelector("input").focus();
 }
 
 async function show() {
-  // A token after the "#" is never sent with a request, and is at once taken out of the history.
-  const linked = new URLSearchParams(location.hash.slice(1)).get("token");
-  if (linked) token.set(linked);
+  // The link that the server printed has a one-time token, which is traded for the server's own.
+  const code = new URLSearchParams(location.hash.slice(1)).get("token");
   if (!PAGES.has(current().page)) history.replaceState(null, "", "#/ask");
-  if (!token.get()) return askForToken(false);
+  if (code) {
+    try {
+      token.set((await post("sign-in", { code })).token);
+    } catch (error) {
+      if (!token.get()) return askForToken(error.message);
+    }
+  }
+  if (!token.get()) return askForToken();
   const signal = leave(true);
   const { page, id, params } = current();
   for (const link of nav.children) link.ariaCurrent = link.hash === `#/${page}` ? "page" : null;
@@ -66,9 +72,12 @@ async function show() {
   }
 }
 
-addEventListener("hashchange", () => show().then(() => scrollTo(0, 0)));
-addEventListener("refused", () => askForToken(true));
+addEventListener("popstate", () => show().then(() => scrollTo(0, 0)));
+addEventListener("refused", () => askForToken("That token was not accepted. A server that was started again may have a new one."));
 addEventListener("changed", () => readModel().catch(() => {}));
-signOut.addEventListener("click", () => askForToken(false));
+signOut.addEventListener("click", () => {
+  history.replaceState(null, "");
+  askForToken();
+});
 document.querySelector("#skip").addEventListener("click", () => main.focus());
 show();

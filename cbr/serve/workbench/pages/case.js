@@ -1,6 +1,6 @@
 // One case: its values, its neighbours, its influence and its history.
 
-import { addressOf, packed } from "../address.js";
+import { go, packed } from "../address.js";
 import { about, edit, get, remove, restore } from "../api.js";
 import { fill, h } from "../dom.js";
 import { comparison } from "../parts/comparison.js";
@@ -87,7 +87,7 @@ export async function casePage(page) {
   });
   return [
     heading([`Case ${found.id}`, tags(found)], null,
-      h("a.button", { href: addressOf("ask", { query: packed(situation) }) }, "Ask with these values"),
+      button("Ask with these values", () => go("ask", { query: packed(situation) })),
       !model.read_only && actions(found, changed)),
     h("div.split",
       card("Values", null, editor(model, found, changed, redraw)),

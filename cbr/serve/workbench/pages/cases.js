@@ -1,7 +1,7 @@
 // Cases: search, sort and filter them, or see them on a map.
 
-import { addressOf, packed, remember, unpacked } from "../address.js";
-import { download, get } from "../api.js";
+import { addressOf, go, packed, remember, unpacked } from "../address.js";
+import { call, download } from "../api.js";
 import { debounced, h } from "../dom.js";
 import { labelled, menu } from "../parts/fields.js";
 import { filters } from "../parts/filters.js";
@@ -22,7 +22,7 @@ function list({ model, params, signal }) {
   function selection() {
     const { search, sort, descending, show } = view;
     const among = show in MARKS ? { status: "all", mark: show } : { status: show };
-    return { search, sort, descending, where: packed(where), ...among };
+    return { search, sort, descending: Boolean(descending), where, ...among };
   }
 
   function update(changes) {
@@ -44,10 +44,10 @@ function list({ model, params, signal }) {
     columns.map((column) => cell(column, found.case[column.name])));
 
   const load = loader(results, signal, async (signal) => {
-    const { total, cases } = await get("cases", { ...selection(), offset: view.offset, limit: PAGE }, signal);
+    const { total, cases } = await call("POST", "search", { body: selection(), params: { offset: view.offset, limit: PAGE }, signal });
     if (!cases.length) {
       return empty("No cases match", "Try other words, drop a filter, or show other cases.",
-        h("a", { href: addressOf("cases", { show: "all" }) }, "Show all cases"));
+        button("Show all cases", () => go("cases", { show: "all" })));
     }
     const headings = [
       sorter("", "Case"),
@@ -68,7 +68,7 @@ function list({ model, params, signal }) {
   load();
   return [
     h("div.row.toolbar", labelled("Search", search), labelled("Show", show),
-      button("Download these", () => download("cases.csv", selection(), `${model.name}-cases.csv`))),
+      button("Download these", () => download("search.csv", `${model.name}-cases.csv`, selection()))),
     filters(model.columns, where, update),
     results,
   ];

@@ -67,7 +67,7 @@ function proposal(page, job, view, replan) {
       h("span", outcomeChip(model, outcome), ` ${count(now)} → ${count(planned)}`))),
     h("div.actions.spaced",
       !model.read_only && button("Apply this plan", apply, { class: "primary", disabled: !leaving && !returning }),
-      button("Download the kept cases", () => download(`plans/${job.id}/kept.csv`, {}, `${model.name}-kept.csv`))),
+      button("Download the kept cases", () => download(`plans/${job.id}/kept.csv`, `${model.name}-kept.csv`))),
     plannedCases(page, job, view, replan),
   ];
 }
@@ -83,7 +83,7 @@ function standing({ model, redraw }) {
     h("span", `The model answers from ${counted(active, "case")}, and `,
       h("a", { href: addressOf("cases", { show: "pruned" }) }, `${count(pruned)} are set aside`), "."),
     h("div.actions",
-      button("Download the cases in use", () => download("cases.csv", {}, `${model.name}-kept.csv`)),
+      button("Download the cases in use", () => download("cases.csv", `${model.name}-kept.csv`)),
       model.undoable && !model.read_only && button("Undo the last plan", () => undo(redraw).then(() => toast("Undone.")))));
 }
 

@@ -7,6 +7,7 @@ const MOST_IN_A_MENU = 100;
 
 export function labelled(label, control, hint) {
   control.id ||= newId();
+  control.autocomplete ||= "off"; // or the browser would store what was typed, to suggest it
   if (hint) control.setAttribute("aria-describedby", `${control.id}-hint`);
   return h("div.field", h("label", { for: control.id }, label), control,
     hint && h("small.soft", { id: `${control.id}-hint` }, hint));
