@@ -45,6 +45,11 @@ def words(text: str) -> list[str]:
     return found
 
 
+def spaced_words(text: str) -> list[str]:
+    """As a stored model without `any_script` counted them: cut at spaces and combining marks."""
+    return _PLAIN_WORD.findall(text.casefold())
+
+
 def word_count(text: str) -> int:
     """Roughly: by the spaces or, in a script without them, by the usual length of a word."""
     return max(len(text.split()), 0 if text.isascii() else len(_UNSPACED_WORD.findall(text)))

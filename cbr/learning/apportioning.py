@@ -6,8 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from cbr.cases import Table
-from cbr.errors import InputError
-from cbr.similarity.base import Similarity
+from cbr.learning.base import Ensemble
 from cbr.similarity.terms import Terms
 
 Name = TypeVar("Name")
@@ -24,7 +23,7 @@ def ranked(names: list[Name], shares: np.ndarray) -> dict[Name, float]:
     return dict(sorted(zip(names, shares.tolist(), strict=True), key=lambda pair: -pair[1]))
 
 
-class Apportioned(Similarity):
+class Apportioned(Ensemble):
     """A measure whose key is minus a distance, of which each attribute has an exact share.
 
     Where the difference δ of two points is a sum of one δj for each attribute, d² = Σ ⟨δj, δ⟩. A
@@ -44,10 +43,6 @@ class Apportioned(Similarity):
     @abc.abstractmethod
     def _apportioned(self, query: Table, cases: Table) -> np.ndarray:
         """(attributes, cases): in proportion to the shares, from rows not encoded."""
-
-    def _check_fitted(self) -> None:
-        if not self.fitted:
-            raise InputError("This measure is not fitted. An engine's is engine.similarity.")
 
     @property
     def importances(self) -> dict[str, float]:

@@ -5,61 +5,45 @@ from typing import Any
 
 import numpy as np
 
-from cbr.cases import CaseBase, Table
+from cbr.cases import Table
 from cbr.errors import check_choice, check_count
 from cbr.kernels.learning.features import VALUE, multiply
 from cbr.kernels.similarity.distances import SQUARED
 from cbr.learning.apportioning import Apportioned
 from cbr.learning.encoding.features import Features
-from cbr.learning.losses import LOSSES, Loss, Sloped, points_loss
-from cbr.learning.neural.network import cross_entropy
+from cbr.learning.losses import LOSSES
+from cbr.learning.metric import metric_objective, pair_loss
+from cbr.learning.on_features import Training
 from cbr.learning.outcomes import Outcomes
-from cbr.learning.pairs import BATCH, FromPairs, Lessons, Links, train
-from cbr.learning.state import parameters, single
-from cbr.learning.training import MEMBERS, Parameters, descend, longer, one_blas_thread
+from cbr.learning.pairs import FromPairs, Links, PairSampler, train
+from cbr.learning.state import State, parameters, single
+from cbr.learning.training import MEMBERS, Evaluated, Parameters, descend, longer
 from cbr.similarity.terms import Term, Terms
 
 RATE = 0.02
 ROUNDS = 15
 # The mean squared distance before learning.
 START = 4.0
-_HELD_BATCHES = 4
 _ROWS_FOR_AXES = 512
 
 
-def map_loss(matrix: np.ndarray, rows: np.ndarray, classes: np.ndarray, loss: Loss) -> Sloped:
-    """The loss of a batch under a map (features, dimensions), and its gradient."""
-    value, slope = points_loss(rows @ matrix, classes, loss)
-    return value, rows.T @ slope
-
-
-def pair_loss(
-    now: Parameters, differences: np.ndarray, alike: np.ndarray
-) -> tuple[float, Callable[[], Parameters]]:
-    """For differences (members, n, features): a pair is alike with logit radius − distance."""
-    mapped = differences @ now["maps"]
-    value, slope = cross_entropy(now["radius"] - np.square(mapped).sum(axis=-1), alike)
-    return value, lambda: {
-        "maps": -2 * differences.mT @ (mapped * slope[..., None]),
-        "radius": slope.sum(axis=-1, keepdims=True),
-    }
+def embedded(now: Parameters, rows: np.ndarray) -> tuple[np.ndarray, Callable[..., Parameters]]:
+    """An `Embed` by maps (members, features, dimensions)."""
+    return rows @ now["maps"], lambda slope: {"maps": rows.mT @ slope}
 
 
 def _saved(maps: np.ndarray, unit: float) -> dict[str, Any]:
     return {"map": single(np.hstack(list(maps)) * unit / np.sqrt(len(maps)))}
 
 
-def _first_maps(
-    rows: np.ndarray, dimensions: int, rng: np.random.Generator
-) -> tuple[np.ndarray, float]:
+def _first_maps(rows: np.ndarray, dimensions: int) -> tuple[np.ndarray, float]:
     """Maps as near to the identity as the dimensions allow, and the unit of the features in which
     the mean distance is START. Learning in that unit lets one rate suit any number of features.
     """
     if dimensions >= rows.shape[1]:
         axes = np.eye(rows.shape[1])
     else:
-        some = rows[rng.permutation(len(rows))[:_ROWS_FOR_AXES]]
-        axes = np.linalg.svd(some, full_matrices=False).Vh[:dimensions].T
+        axes = np.linalg.svd(rows[:_ROWS_FOR_AXES], full_matrices=False).Vh[:dimensions].T
     unit = np.sqrt(START / 2 / ((rows @ axes).var(axis=0).sum() or 1))
     return single(np.stack([axes] * MEMBERS)), unit
 
@@ -86,71 +70,38 @@ class Linear(Apportioned, FromPairs):
         check_choice("loss", loss, LOSSES)
         self.loss, self.dimensions = loss, check_count("dimensions", dimensions)
 
-    def get_args(self) -> dict[str, Any]:
-        return {"loss": self.loss, "dimensions": self.dimensions, **super().get_args()}
+    def _train(self, training: Training, links: Links | None = None) -> State:
+        outcomes = Outcomes.of(training.cases, self.grouping)
+        seen = outcomes.folds(training.rng)
+        first, unit = _first_maps(training.rows, self.dimensions)
+        rows = single(training.rows * unit)
+        links = links and links._replace(rows=links.rows * unit)
+        gradient, held_out_loss = metric_objective(
+            embedded, rows, outcomes, seen, LOSSES[self.loss], links, START / 2, training.rng
+        )
+        # The held-out loss knows only the outcomes, and would stop before links are learnt.
+        stop = None if links else held_out_loss
+        rounds = longer(ROUNDS, len(rows))
+        learnt = descend({"maps": first}, gradient, stop, rate=RATE, rounds=rounds, steps=10)
+        return training.state(_saved(learnt["maps"], unit), seen)
 
-    @one_blas_thread()
-    def _learn(
-        self,
-        cases: CaseBase,
-        rows: np.ndarray,
-        features: Features,
-        rng: np.random.Generator,
-        links: Links | None = None,
-    ) -> tuple[dict[str, Any], np.ndarray]:
-        outcomes, loss = Outcomes(cases, self.grouping), LOSSES[self.loss]
-        seen = outcomes.folds(rng)
-        taught = [np.flatnonzero(own) for own in seen]
-        first, unit = _first_maps(rows, self.dimensions, rng)
-        rows = single(rows * unit)
-        held = [
-            (member, *outcomes.batch(np.flatnonzero(~own), loss.batch, rng))
-            for member, own in enumerate(seen)
-            for _ in range(_HELD_BATCHES if not own.all() else 0)
-        ]
+    def _train_on_pairs(self, training: Training, sampler: PairSampler) -> State:
+        first, unit = _first_maps(training.rows, self.dimensions)
+        rows = single(training.rows * unit)
 
-        def gradient(now: Parameters) -> Parameters:
-            slopes = np.empty_like(now["maps"])
-            for member, matrix in enumerate(now["maps"]):
-                batch, classes = outcomes.batch(taught[member], loss.batch, rng)
-                slopes[member] = map_loss(matrix, rows[batch], classes, loss)[1]
-            if links is not None:
-                picked = rng.integers(len(links.alike), size=(MEMBERS, BATCH))
-                apart = single(np.subtract(*links.rows[links.pairs[:, picked]]) * unit)
-                with_radius = now | {"radius": np.full((MEMBERS, 1), START / 2, np.float32)}
-                slopes += (
-                    links.share * pair_loss(with_radius, apart, links.alike[picked])[1]()["maps"]
-                )
-            return {"maps": slopes}
-
-        def held_out_loss(now: Parameters) -> float:
-            return sum(map_loss(now["maps"][m], rows[at], own, loss)[0] for m, at, own in held)
-
-        start = {"maps": first}
-        stop = held_out_loss if held and links is None else None
-        maps = descend(start, gradient, stop, rate=RATE, rounds=longer(ROUNDS, len(rows)), steps=10)
-        return _saved(maps["maps"], unit), seen
-
-    @one_blas_thread()
-    def _learn_pairs(
-        self, rows: np.ndarray, features: Features, lessons: Lessons, rng: np.random.Generator
-    ) -> dict[str, Any]:
-        first, unit = _first_maps(rows, self.dimensions, rng)
-        inputs = single(rows * unit)
-
-        def objective(now: Parameters, pairs: np.ndarray, alike: np.ndarray) -> Any:
-            return pair_loss(now, np.subtract(*np.split(inputs[pairs], 2, axis=1)), alike)
+        def objective(now: Parameters, pairs: np.ndarray, alike: np.ndarray) -> Evaluated:
+            return pair_loss(embedded, now, rows[pairs], alike)
 
         start = {"maps": first, "radius": np.full((MEMBERS, 1), START, np.float32)}
-        return _saved(train(start, objective, lessons, rate=RATE)["maps"], unit)
+        return _saved(train(start, objective, sampler, rate=RATE)["maps"], unit)
 
-    def _load(self, model: Mapping[str, Any], features: Features) -> int:
+    def _load_model(self, model: Mapping[str, Any], features: Features) -> int:
         self._map = parameters(model, "map", features.width, None)
         width = self._map.shape[1]
         self._terms = Terms((Term(j, SQUARED, 1.0) for j in range(width)), mean=False)
         return width
 
-    def _points(self, rows: np.ndarray) -> np.ndarray:
+    def _embed(self, rows: np.ndarray) -> np.ndarray:
         points = np.zeros((len(rows), self._coordinates))
         multiply(rows, self._map, points)
         return points.T

@@ -1,4 +1,4 @@
-"""Losses on the distances (m, m) within a batch, given its classes (m,).
+"""Losses on the distances (m, m) within a batch, given its classes (m,); and on logits.
 
 Each returns its value and its gradient with respect to the distances. Rows are anchors.
 """
@@ -15,6 +15,16 @@ Sloped = tuple[float, np.ndarray]
 ENERGY_MARGIN = 0.1
 MARGIN = 1.0
 _FAR = 1e30
+
+
+def logistic(logits: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(logits / 2)
+
+
+def cross_entropy(logits: np.ndarray, alike: np.ndarray) -> Sloped:
+    """The mean over the last axis, summed over members, and its gradient."""
+    losses = np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits))) - alike * logits
+    return float(losses.sum()) / alike.shape[-1], (logistic(logits) - alike) / alike.shape[-1]
 
 
 def _alike(classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -9,19 +9,19 @@ from numpy.typing import ArrayLike
 
 from cbr.cases import CaseBase
 from cbr.errors import InputError, shown
-from cbr.learning.base import Learned, scaled_features, training_rows
-from cbr.learning.encoding.features import Features
+from cbr.learning.on_features import OnFeatures, Training
 from cbr.learning.outcomes import Outcomes
-from cbr.learning.training import MEMBERS, Parameters, descend, folds, longer
+from cbr.learning.state import State
+from cbr.learning.training import MEMBERS, Evaluated, Parameters, descend, longer, member_folds
 from cbr.resources import spans
 from cbr.typing import TableLike
+from cbr.validation.sampling import shuffled_sample
 
 # Rows (members, 2, n), and how alike each pair is (members, n).
 Pairs = tuple[np.ndarray, np.ndarray]
 
-# From parameters, rows (members, 2n) with the n first sides first, and how alike the pairs are:
-# the loss, and a function that gives its gradient.
-Objective = Callable[[Parameters, np.ndarray, np.ndarray], tuple[float, Callable[[], Parameters]]]
+# From parameters, rows (members, 2n) with the n first sides first, and how alike the pairs are.
+Objective = Callable[[Parameters, np.ndarray, np.ndarray], Evaluated]
 
 PairsLike = ArrayLike | Iterable[tuple[int, int]] | None
 
@@ -35,7 +35,7 @@ _MOST_UNLINKED = 2000
 _LINKED, _MANY_LINKS = 0.5, 200
 
 
-class Lessons(NamedTuple):
+class PairSampler(NamedTuple):
     """`draw(n)` gives n pairs for each member to learn from, and `held` those that it stops on."""
 
     draw: Callable[[int], Pairs]
@@ -48,50 +48,47 @@ def _stacked(each: list[Pairs]) -> Pairs:
     return np.stack([rows for rows, _ in each]), np.array([x for _, x in each], np.float32)
 
 
-def from_outcomes(outcomes: Outcomes, seen: np.ndarray, rng: np.random.Generator) -> Lessons:
+def from_outcomes(outcomes: Outcomes, seen: np.ndarray, rng: np.random.Generator) -> PairSampler:
     def draw(count: int, among: np.ndarray = seen) -> Pairs:
         return _stacked([outcomes.pairs(np.flatnonzero(own), count, rng) for own in among])
 
     held = None if seen.all() else draw(_HELD_PAIRS, ~seen)
-    return Lessons(draw, held, longer(ROUNDS, len(outcomes)), longer(PATIENCE, len(outcomes)))
+    return PairSampler(draw, held, longer(ROUNDS, len(outcomes)), longer(PATIENCE, len(outcomes)))
 
 
-def with_selves(lessons: Lessons, share: float, rng: np.random.Generator) -> Lessons:
-    """The same lessons, with that share of the pairs turned into a row with itself."""
+def with_selves(sampler: PairSampler, share: float, rng: np.random.Generator) -> PairSampler:
+    """The same sampler, with that share of the pairs turned into a row with itself."""
 
     def draw(count: int) -> Pairs:
-        pairs, targets = lessons.draw(count)
+        pairs, targets = sampler.draw(count)
         selves = rng.random(count) < share
         pairs[:, 1, selves], targets[:, selves] = pairs[:, 0, selves], 1
         return pairs, targets
 
-    return lessons._replace(draw=draw)
+    return sampler._replace(draw=draw)
 
 
-def from_links(
-    must_link: np.ndarray, cannot_link: np.ndarray, rows: int, rng: np.random.Generator
-) -> Lessons:
+def from_links(links: "Links", rng: np.random.Generator) -> PairSampler:
     """Some of the pairs are a row with itself, linked or not. Without them, a network can fit a
     few pairs by finding some rows like everything, and others like nothing.
     """
-    links = np.concatenate([must_link, cannot_link]).T
-    alike = np.arange(links.shape[1]) < len(must_link)
-    seen = folds(np.lexsort((rng.random(len(alike)), alike)), MEMBERS)
+    alike = links.alike
+    seen = member_folds(alike.astype(np.int64), rng)
 
     def given(count: int, among: np.ndarray) -> Pairs:
         picks = [np.resize(rng.permutation(np.flatnonzero(own)), count) for own in among]
-        return _stacked([(links[:, picked], alike[picked]) for picked in picks])
+        return _stacked([(links.pairs[:, picked], alike[picked]) for picked in picks])
 
     def draw(count: int) -> Pairs:
         pairs, targets = given(count, seen)
         selves = rng.random(count) < _SELVES
-        pairs[..., selves] = rng.integers(rows, size=(MEMBERS, 1, selves.sum()))
+        pairs[..., selves] = rng.integers(len(links.rows), size=(MEMBERS, 1, selves.sum()))
         targets[:, selves] = 1
         return pairs, targets
 
     held = None if seen.all() else given(min(_HELD_PAIRS, len(alike) // MEMBERS), ~seen)
     # A few pairs make a noisy held-out loss, so it gets longer to improve.
-    return Lessons(draw, held, 2 * ROUNDS, 2 * PATIENCE)
+    return PairSampler(draw, held, 2 * ROUNDS, 2 * PATIENCE)
 
 
 def checked_links(name: str, links: Any, rows: int) -> np.ndarray:
@@ -119,23 +116,27 @@ class Links(NamedTuple):
     alike: np.ndarray
 
     @classmethod
-    def among(cls, cases: CaseBase, must_link: Any, cannot_link: Any) -> "Links":
-        """With the linked cases as its rows."""
+    def among(cls, cases: CaseBase, must_link: Any, cannot_link: Any, others: int = 0) -> "Links":
+        """Its rows are the linked cases and a sample of that many `others`."""
         must = checked_links("must_link", must_link, len(cases))
         cannot = checked_links("cannot_link", cannot_link, len(cases))
         if not len(must) + len(cannot):
             raise InputError("Give at least one must-link or cannot-link pair.")
-        used, pairs = np.unique(np.concatenate([must, cannot]).T, return_inverse=True)
-        alike = np.arange(len(must) + len(cannot)) < len(must)
-        return cls(cases.take(used), pairs.reshape(2, -1), alike.astype(np.float32))
+        pairs = np.concatenate([must, cannot]).T
+        order = shuffled_sample(cases, len(cases), 0)
+        used = order[np.isin(order, pairs) | (np.arange(len(cases)) < others)]
+        places = np.empty(len(cases), np.int64)
+        places[used] = np.arange(len(used))
+        alike = np.arange(pairs.shape[1]) < len(must)
+        return cls(cases.take(used), places[pairs], alike.astype(np.float32))
 
     @property
     def share(self) -> float:
         """How much they count beside the outcomes. A few could be learnt by heart."""
         return _LINKED * min(1.0, len(self.alike) / _MANY_LINKS) ** 0.5
 
-    def added(self, lessons: Lessons, first: int, rng: np.random.Generator) -> Lessons:
-        """The lessons with these pairs among theirs, for `rows` that are numbered from `first`."""
+    def added(self, sampler: PairSampler, first: int, rng: np.random.Generator) -> PairSampler:
+        """The sampler with these pairs among theirs, for `rows` that are numbered from `first`."""
 
         def mixed(pairs: Pairs) -> Pairs:
             rows, alike = pairs
@@ -144,8 +145,8 @@ class Links(NamedTuple):
             rows[..., taken], alike[:, taken] = first + self.pairs[:, picked], self.alike[picked]
             return rows, alike
 
-        held = lessons.held and mixed(lessons.held)
-        return lessons._replace(draw=lambda count: mixed(lessons.draw(count)), held=held)
+        held = sampler.held and mixed(sampler.held)
+        return sampler._replace(draw=lambda count: mixed(sampler.draw(count)), held=held)
 
 
 def _batches(pairs: Pairs) -> Iterator[Pairs]:
@@ -155,11 +156,16 @@ def _batches(pairs: Pairs) -> Iterator[Pairs]:
 
 
 def train(
-    start: Parameters, objective: Objective, lessons: Lessons, *, rate: float, decay: float = 0.0
+    start: Parameters,
+    objective: Objective,
+    sampler: PairSampler,
+    *,
+    rate: float,
+    decay: float = 0.0,
 ) -> Parameters:
-    rounds = (lessons.draw(STEPS * BATCH) for _ in range(lessons.rounds))
+    rounds = (sampler.draw(STEPS * BATCH) for _ in range(sampler.rounds))
     stream = (batch for pairs in rounds for batch in _batches(pairs))
-    held = list(_batches(lessons.held)) if lessons.held else []
+    held = list(_batches(sampler.held)) if sampler.held else []
 
     def held_out_loss(now: Parameters) -> float:
         return sum(objective(now, rows, alike)[0] * alike.size for rows, alike in held)
@@ -169,32 +175,39 @@ def train(
         lambda now: objective(now, *next(stream))[1](),
         held_out_loss if held else None,
         rate=rate,
-        rounds=lessons.rounds,
+        rounds=sampler.rounds,
         steps=STEPS,
-        patience=lessons.patience,
+        patience=sampler.patience,
         decay=decay,
     )
 
 
-class FromPairs(Learned):
+class FromPairs(OnFeatures):
     """A measure that can learn from labelled pairs, alone or on top of the outcomes."""
 
     @abc.abstractmethod
+    def _train(self, training: Training, links: Links | None = None) -> State:
+        """From the outcomes, and from links whose rows are features too."""
+
+    @abc.abstractmethod
+    def _train_on_pairs(self, training: Training, sampler: PairSampler) -> State:
+        """The model as it is saved, from pairs of the training rows."""
+
     def _learn(
         self,
         cases: CaseBase,
-        rows: np.ndarray,
-        features: Features,
         rng: np.random.Generator,
         links: Links | None = None,
-    ) -> tuple[dict[str, Any], np.ndarray | None]:
-        """As for any learned measure, with links whose rows are features too."""
-
-    @abc.abstractmethod
-    def _learn_pairs(
-        self, rows: np.ndarray, features: Features, lessons: Lessons, rng: np.random.Generator
-    ) -> dict[str, Any]:
-        """The model as it is saved."""
+        outcomes: bool = True,
+    ) -> State:
+        training = Training.of(cases, rng)
+        if links is None:
+            return self._train(training)
+        links = links._replace(rows=training.features.clipped(links.rows.situations))
+        if outcomes:
+            return self._train(training, links)
+        sampler = from_links(links, rng)
+        return training.state(self._train_on_pairs(training._replace(rows=links.rows), sampler))
 
     def fit_pairs(
         self,
@@ -220,30 +233,11 @@ class FromPairs(Learned):
                 both kinds are needed.
         """
         cases = table if isinstance(table, CaseBase) else CaseBase.from_table(table)
-        if not (outcomes and cases.schema.outcome and len(np.unique(cases.outcomes)) > 1):
-            return self._fit_links(cases, must_link, cannot_link)
-        links = Links.among(cases, must_link, cannot_link)
-
-        def learn(some: CaseBase, rows: np.ndarray, features: Features, rng: Any) -> Any:
-            linked = links._replace(rows=training_rows(features, links.rows))
-            return self._learn(some, rows, features, rng, linked)
-
-        self._fit_by(learn, cases)
-        return self.prepare(cases)
-
-    def _fit_links(self, cases: CaseBase, must_link: Any, cannot_link: Any) -> Self:
-        must_link = checked_links("must_link", must_link, len(cases))
-        cannot_link = checked_links("cannot_link", cannot_link, len(cases))
-        if not (len(must_link) and len(cannot_link)):
+        outcomes = bool(outcomes and cases.schema.outcome and len(np.unique(cases.outcomes)) > 1)
+        links = Links.among(cases, must_link, cannot_link, 0 if outcomes else _MOST_UNLINKED)
+        if not outcomes and len(np.unique(links.alike)) < 2:
             raise InputError(
                 f"{type(self).__name__} needs at least one must-link and one cannot-link pair."
             )
-        rng = np.random.default_rng(self.random_state)
-        features, _ = scaled_features(cases, rng)
-        some = rng.choice(len(cases), min(len(cases), _MOST_UNLINKED), replace=False)
-        used = np.unique(np.concatenate([must_link.ravel(), cannot_link.ravel(), some]))
-        links = np.searchsorted(used, must_link), np.searchsorted(used, cannot_link)
-        rows = training_rows(features, cases.take(used))
-        model = self._learn_pairs(rows, features, from_links(*links, len(used), rng), rng)
-        self.set_state({"features": features.get_state(), "model": model})
+        self._fit(cases, links=links, outcomes=outcomes)
         return self.prepare(cases)

@@ -7,6 +7,7 @@ import numpy as np
 from cbr.cases import Table
 from cbr.kernels.learning.features import LINEAR_UP_TO
 from cbr.learning.constraints import totals
+from cbr.learning.losses import cross_entropy
 from cbr.learning.neural import network
 from cbr.learning.neural.measures import SNN
 from cbr.learning.training import Parameters, descend, one_blas_thread
@@ -74,7 +75,7 @@ def input_loss(
     clusters, size, width = members.shape
     pairs = np.concatenate([np.repeat(centres, size, axis=0), members.reshape(-1, width)]).T
     logits, backward = network.outputs(weights, pairs[None, None])
-    value, slope = network.cross_entropy(logits.mean(axis=0), np.ones((1, clusters * size)))
+    value, slope = cross_entropy(logits.mean(axis=0), np.ones((1, clusters * size)))
     of_hidden = backward(np.broadcast_to(slope / len(logits), logits.shape))[1]
     of_pairs = (weights["first"].mT @ of_hidden[..., : clusters * size]).sum(axis=(0, 1))
     of_centres = of_pairs.T.reshape(members.shape).sum(axis=1)

@@ -8,6 +8,8 @@ import numpy as np
 from cbr import limits
 from cbr.errors import InputError
 
+State = dict[str, Any]
+
 
 def check(sound: Any, part: str) -> None:
     if not sound:

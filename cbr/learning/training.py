@@ -1,4 +1,4 @@
-"""Gradient descent with early stopping, and the folds that it stops on."""
+"""Gradient descent with early stopping, and the samples and folds that it works on."""
 
 import contextlib
 import functools
@@ -7,13 +7,22 @@ from typing import Any
 
 import numpy as np
 
+from cbr.cases import CaseBase
 from cbr.progress import track
 from cbr.resources import Lock
+from cbr.validation.folds import deal
+from cbr.validation.sampling import shuffled_sample
 
 Parameters = dict[str, np.ndarray]
+# A loss, and a function that gives its gradient.
+Evaluated = tuple[float, Callable[[], Parameters]]
 
+# More cases than this add to the time of training, and little to what is learnt.
+MOST_ROWS = 20_000
 # A map or a network is this many side by side, and each holds out its own share of the examples.
 MEMBERS = 4
+# Fewer held-out examples than this are too noisy to stop on.
+FEWEST_HELD_OUT = 4
 _FORGET_MEAN, _FORGET_SQUARE, _FORGET_AVERAGE = 0.1, 0.01, 0.1
 
 
@@ -50,14 +59,26 @@ class _OneBlasThread:
 one_blas_thread = _OneBlasThread()
 
 
-def folds(order: np.ndarray, members: int, *, least: int = 4) -> np.ndarray:
-    """(members, items): whether each member learns from each item. They are dealt out in `order`,
-    and each member holds out its own hand, unless that would be fewer than `least`.
+def training_sample(cases: CaseBase, most: int, rng: np.random.Generator) -> CaseBase:
+    """At most that many cases, with each class that fits in, in an order that follows from their
+    values. So no later draw by position depends on the order in which they came.
     """
-    seen = np.ones((members, len(order)), bool)
-    if len(order) >= members * least:
-        seen[np.arange(len(order)) % members, order] = False
-    return seen
+    return cases.take(shuffled_sample(cases, most, int(rng.integers(2**32))))
+
+
+def member_folds(
+    targets: np.ndarray,
+    rng: np.random.Generator,
+    *,
+    groups: np.ndarray | None = None,
+    least: int = FEWEST_HELD_OUT,
+) -> np.ndarray:
+    """(members, examples): whether each member learns from each example. Each holds out its own
+    fold, unless that would be fewer than `least`.
+    """
+    if len(targets) < MEMBERS * least:
+        return np.ones((MEMBERS, len(targets)), bool)
+    return deal(rng.random(len(targets)), targets, groups, MEMBERS) != np.arange(MEMBERS)[:, None]
 
 
 def longer(rounds: int, cases: int) -> int:

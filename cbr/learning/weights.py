@@ -7,12 +7,13 @@ import numpy as np
 
 from cbr.cases import Attribute, CaseBase, Table
 from cbr.errors import InputError, check_choice
-from cbr.learning.base import MOST_ROWS, checked_seed, sample
-from cbr.learning.encoding.features import tamed
+from cbr.learning.apportioning import ranked, shares_of
+from cbr.learning.base import Learned
+from cbr.learning.encoding.features import winsorised
 from cbr.learning.losses import LOSSES, Loss
 from cbr.learning.outcomes import Outcomes
-from cbr.learning.state import check
-from cbr.learning.training import Parameters, descend, one_blas_thread
+from cbr.learning.state import State, check
+from cbr.learning.training import MOST_ROWS, Parameters, descend, training_sample
 from cbr.similarity.base import checked_weights
 from cbr.similarity.gower import Gower, LocalMeasure
 from cbr.similarity.terms import Terms
@@ -63,7 +64,7 @@ def weights_loss(
     return value, {"logs": of_logs, "gain": np.array([slope @ gower])}
 
 
-class Weights(Gower):
+class Weights(Learned, Gower):
     """Gower's measure, with weights that are learnt from the outcomes.
 
     An outlier does not count towards the range of its column.
@@ -85,6 +86,9 @@ class Weights(Gower):
     ['size', 'noise']
     """
 
+    # Its distances are still Gower's, so no far query looks near.
+    learned = False
+
     def __init__(
         self,
         *,
@@ -94,9 +98,10 @@ class Weights(Gower):
         measures: Mapping[str, LocalMeasure] | None = None,
         random_state: int | None = 0,
     ) -> None:
-        super().__init__(measures=measures)
+        Gower.__init__(self, measures=measures)
+        super().__init__(random_state=random_state)
         check_choice("loss", loss, LOSSES)
-        self.loss, self.random_state = loss, checked_seed(random_state)
+        self.loss = loss
         self.fixed = checked_weights(fixed)
         self.exclude = (exclude,) if isinstance(exclude, str) else tuple(exclude)
         for name in self.exclude:
@@ -106,40 +111,36 @@ class Weights(Gower):
     @property
     def importances(self) -> dict[str, float]:
         """Each attribute's share of the weight, the greatest first."""
-        if not self.fitted:
-            raise InputError("These weights are not fitted. An engine's are in engine.similarity.")
-        total = sum(self.weights.values())
-        ranked = sorted(self.weights.items(), key=lambda pair: -pair[1])
-        return {name: weight / total for name, weight in ranked}
+        self._check_fitted()
+        return ranked(list(self.weights), shares_of(np.array(list(self.weights.values()))))
 
     def _spread(self, attribute: Attribute, values: np.ndarray) -> float:
-        return float(np.ptp(tamed(values)))
+        return float(np.ptp(winsorised(values)))
 
     def get_args(self) -> dict[str, Any]:
         given = {"fixed": self.fixed or None, "exclude": self.exclude}
-        given |= {name: x for name, x in super().get_args().items() if name == "measures"}
+        given |= {name: x for name, x in Gower.get_args(self).items() if name == "measures"}
         return {"loss": self.loss, **given, "random_state": self.random_state}
 
-    def _fit(self, cases: CaseBase) -> None:
+    def _learn(self, cases: CaseBase, rng: np.random.Generator) -> State:
         given = checked_weights(self.fixed | dict.fromkeys(self.exclude, 0.0), cases.schema.names)
-        rng = np.random.default_rng(self.random_state)
-        taught = sample(cases, MOST_ROWS, rng)
-        outcomes = Outcomes(taught)
-        super()._fit(cases)
+        taught = training_sample(cases, MOST_ROWS, rng)
+        outcomes = Outcomes.of(taught)
+        Gower._fit(self, cases)
         self.weights = {name: 0.0 for name, weight in given.items() if not weight}
         self._bind(cases.schema.attributes)
         names = [cases.schema.names[column] for column in self._terms.columns]
         weights = np.array([given.get(name, np.nan) for name in names])
         if np.isnan(weights).any():
-            weights = self._learn(taught.situations, weights, outcomes, rng)
+            weights = self._trained(taught.situations, weights, outcomes, rng)
         self.weights = dict(sorted(zip(names, weights.tolist(), strict=True))) | given
+        return self._state()
 
-    @one_blas_thread()
-    def _learn(
+    def _trained(
         self, points: Table, fixed: np.ndarray, outcomes: Outcomes, rng: np.random.Generator
     ) -> np.ndarray:
         loss, rows = LOSSES[self.loss], np.arange(len(outcomes))
-        size = min(loss.batch, int(np.sqrt(_MOST_CELLS / len(fixed))))
+        size = min(loss.batch, len(rows), int(np.sqrt(_MOST_CELLS / len(fixed))))
 
         def draw() -> tuple[tuple[np.ndarray, np.ndarray | None], np.ndarray]:
             batch, classes = outcomes.batch(rows, size, rng)
@@ -156,21 +157,16 @@ class Weights(Gower):
         learnt = descend(start, gradient, None, rate=0.08, rounds=ROUNDS, steps=10)
         return all_weights(learnt["logs"], fixed)
 
-    def get_state(self) -> dict[str, Any] | None:
-        state = super().get_state()
-        return state and state | {"weights": self.weights}
+    def _state(self) -> State:
+        return Gower._state(self) | {"weights": self.weights}
 
-    def set_state(self, state: Mapping[str, Any]) -> None:
-        """Take up what was learnt.
+    def get_state(self) -> State | None:
+        """What was learnt, and what was fitted since for an added attribute."""
+        return Gower.get_state(self)
 
-        Args:
-            state: what `get_state` gave.
-
-        Raises:
-            InputError: the state is damaged.
-        """
+    def _load(self, state: Mapping[str, Any]) -> None:
         for part in ("spreads", "weights"):
-            check(isinstance(state, Mapping) and isinstance(state.get(part), Mapping), part)
+            check(isinstance(state.get(part), Mapping), part)
         self.weights = checked_weights(state["weights"])
         check(any(self.weights.values()), "weights")
-        super().set_state(state)
+        Gower.set_state(self, state)

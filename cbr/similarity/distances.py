@@ -107,9 +107,12 @@ class Distance(Similarity):
         other._bind(self._attributes)
         return other
 
+    def _state(self) -> dict[str, Any]:
+        return {"spreads": self.spreads}
+
     def get_state(self) -> dict[str, Any] | None:
         """What was fitted, as a model file holds it, or None if there is nothing."""
-        return {"spreads": self.spreads} if self.fitted else None
+        return self._state() if self.fitted else None
 
     def set_state(self, state: Mapping[str, Any]) -> None:
         """Take up what was fitted.
@@ -171,9 +174,8 @@ class KPrototypes(Squared):
         kept._kept_gamma = self.gamma_
         return Squared.widened(kept, cases)
 
-    def get_state(self) -> dict[str, Any] | None:
-        state = super().get_state()
-        return state and state | {"gamma": self._kept_gamma}
+    def _state(self) -> dict[str, Any]:
+        return super()._state() | {"gamma": self._kept_gamma}
 
     def set_state(self, state: Mapping[str, Any]) -> None:
         super().set_state(state)

@@ -174,9 +174,9 @@ class Gower(Distance):
                 row.update(words)
         return found
 
-    def get_state(self) -> dict[str, Any] | None:
-        state = super().get_state()
-        if state is None or not self._by_content:
+    def _state(self) -> dict[str, Any]:
+        state = super()._state()
+        if not self._by_content:
             return state
         chosen = {name: each for name, each in self._contents.items() if name not in self._named}
         return state | {"contents": _members(chosen)}

@@ -81,3 +81,14 @@ def sample_cases(
         return np.arange(len(cases))
     classes = outcome_type(cases).groups(cases) if cases.schema.outcome else None
     return sample(case_priorities(cases, seed), most, groups=groups, classes=classes)
+
+
+def shuffled_sample(cases: CaseBase, most: int, seed: int) -> np.ndarray:
+    """The positions of `sample_cases`, in a random order that the rows' own does not change."""
+    priorities = case_priorities(cases, seed)
+    classes = (
+        outcome_type(cases).groups(cases) if cases.schema.outcome else np.zeros(len(cases), int)
+    )
+    # One situation has the same priority in two classes.
+    order = np.lexsort((group_priorities(priorities, classes)[classes], priorities))
+    return order[sample(priorities[order], most, classes=classes[order])]

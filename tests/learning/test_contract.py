@@ -13,7 +13,7 @@ import pytest
 import cbr
 from cbr import codec, registry
 from cbr.errors import InputError
-from cbr.learning import base
+from cbr.learning import base, on_features
 from cbr.learning.encoding import features
 
 COMMITTEES = ["forest", "linear", "snn", "neural-local"]
@@ -108,6 +108,41 @@ def test_keys_are_symmetric_and_do_not_depend_on_the_batch(name, monkeypatch):
 def test_column_order_and_names_of_classes_play_no_part(name):
     other = cases_of([dict(reversed(row.items())) for row in rows_of(120)], ("z", "a"))
     assert (all_keys(new(name).fit(other), other) == all_keys(fitted(name))).all()
+
+
+@pytest.mark.parametrize("name", [*SUPERVISED, *LABEL_FREE, "text"])
+@pytest.mark.parametrize("classes", [("cheap", "dear"), None])
+def test_row_order_plays_no_part(name, classes):
+    rows = rows_of(40)
+    rows += [row | {"y": 1 - row["y"]} for row in rows[:4]] + rows[4:8]
+    forward, backward = cases_of(rows, classes), cases_of(rows[::-1], classes)
+    keys = all_keys(new(name).fit(backward), backward)[::-1, ::-1]
+    assert (keys == all_keys(new(name).fit(forward), forward)).all()
+
+
+@pytest.mark.parametrize("name", ["linear", "forest", "snn"])
+@pytest.mark.parametrize(
+    ("filler", "telling"),
+    [("我们今天早上公司里面", ["卡纸", "漏水"]), ("กขคงจฉชซญด", ["ปลา", "นกยาง"])],
+)
+def test_text_without_spaces_is_read(name, filler, telling):
+    rng, y = np.random.default_rng(0), np.arange(240) % 2
+    notes = [
+        "".join(np.insert(rng.choice(list(filler), 8).astype(object), 4, telling[x])) for x in y
+    ]
+    cases = cbr.CaseBase.from_table({"note": notes, "y": y}, "y", kinds={"note": "text"})
+    engine = cbr.Engine(cases.take(np.arange(160)), new(name), k=5)
+    assert cbr.evaluation.score(engine, cases.take(np.arange(160, 240))) > 0.95
+
+
+def test_a_state_without_any_script_keeps_the_words_that_it_was_fitted_on():
+    table = cbr.CaseBase.from_table({"note": ["卡纸了", "卡纸"]}, kinds={"note": "text"}).situations
+    block = {"name": "note", "kind": "text", "tokens": [codec.digest("卡纸")], "flagged": False}
+    state = {"blocks": [block], "centres": np.zeros(1), "scales": np.ones(1)}
+    for stored, found in ((state, [0, 1]), (state | {"any_script": True}, [1, 1])):
+        again = features.Features.from_state(features.Features.from_state(stored).get_state())
+        again.bind(table.attributes)
+        assert again(table)[:, 0].tolist() == found
 
 
 @pytest.mark.parametrize("name", ["forest", "linear", "weights", "mass"])
@@ -232,7 +267,7 @@ def test_many_small_classes(name):
 
 
 def test_a_large_base_is_sampled_with_its_rare_class(monkeypatch):
-    monkeypatch.setattr(base, "MOST_ROWS", 30)
+    monkeypatch.setattr(on_features, "MOST_ROWS", 30)
     cases = cbr.CaseBase.from_table({"x": range(500), "y": ["a"] * 499 + ["b"]}, "y")
     measure = new("forest").fit(cases)
     assert np.isnan(measure.held_out_points(cases)[1].data).any(axis=0).sum() == 30

@@ -1,3 +1,5 @@
+import functools
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,7 +7,7 @@ from hypothesis import strategies as st
 
 from cbr.cases import Table
 from cbr.kernels.similarity.distances import ABSOLUTE, MISMATCH
-from cbr.learning import linear, losses, weights
+from cbr.learning import linear, losses, metric, weights
 from cbr.learning.additive.reweighing import kernel_loss
 from cbr.learning.neural import network
 from cbr.learning.neural.distance_start import embedded
@@ -49,9 +51,10 @@ def test_a_batch_without_positives_or_negatives_is_harmless(loss, classes, rng):
 
 @each_loss
 def test_linear_map(loss, rng):
-    arguments = (rng.normal(size=(4, 3)) / 2, rng.normal(size=(10, 4)), CLASSES, loss)
-    slope = linear.map_loss(*arguments)[1]
-    assert_slopes(slope, lambda: linear.map_loss(*arguments)[0], arguments[0])
+    now = {"maps": rng.normal(size=(2, 4, 3)) / 2}
+    arguments = (linear.embedded, now, rng.normal(size=(2, 10, 4)), np.tile(CLASSES, (2, 1)), loss)
+    slope = metric.batch_loss(*arguments)[1]()["maps"]
+    assert_slopes(slope, lambda: metric.batch_loss(*arguments)[0], now["maps"])
 
 
 @each_loss
@@ -77,7 +80,8 @@ def test_pair_losses(kind, rng):
         arguments = (rng.normal(size=(2, 1, 3, 12)), alike)
     elif kind == "linear":
         now = {"maps": rng.normal(size=(2, 3, 2)), "radius": np.ones((2, 1))}
-        loss, arguments = linear.pair_loss, (rng.normal(size=(2, 6, 3)), alike)
+        loss = functools.partial(metric.pair_loss, linear.embedded)
+        arguments = (rng.normal(size=(2, 12, 3)), alike)
     else:
         now, loss = random_networks(rng, 3), network.local_loss
         now |= {name: rng.normal(size=(2, 1, 1)) for name in ("gain", "offset")}

@@ -124,7 +124,7 @@ class Booster:
     ) -> None:
         self.axes, self.places, self.goal, self.signs = axes, places, goal, signs
         self._seen = seen.T[:, :, None].astype(np.float32)
-        self._strangers = np.arange(seen.shape[1]), seen.argmin(axis=0)
+        self._held_out = np.arange(seen.shape[1]), seen.argmin(axis=0)
         self._validated = not seen.all()
 
     def curves(self) -> Fit:
@@ -203,7 +203,7 @@ class Booster:
         best = fit._replace(basis=basis, tables=tables)
         pace, moved, waited = np.zeros_like(tables), np.zeros_like(scores), 0
         for turn in range(rounds):
-            held = scores[self._strangers]
+            held = scores[self._held_out]
             loss = self.goal.loss(held)
             if loss < best.loss * (1 - _PROGRESS):
                 best, waited = Fit(basis, tables, scores, held, loss), 0

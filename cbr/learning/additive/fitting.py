@@ -8,15 +8,15 @@ import numpy as np
 from cbr.cases import CaseBase
 from cbr.errors import InputError, check_choice, unknown
 from cbr.learning.additive.boosting import Booster, Fit, Goal, LogOdds, Nearness, purified
-from cbr.learning.base import Roster, sample
+from cbr.learning.base import Membership
 from cbr.learning.constraints import totals
 from cbr.learning.encoding.axes import Axes, Basis, Source
-from cbr.learning.encoding.features import digest, tamed
+from cbr.learning.encoding.features import digest, winsorised
 from cbr.learning.outcomes import Outcomes
 from cbr.learning.text.scores import TextScores, texts_of
+from cbr.learning.training import training_sample
 from cbr.resources import check_memory
 from cbr.validation.folds import Grouping
-from cbr.validation.sampling import case_priorities
 
 # With more classes than this, the scores are that many directions in which the classes differ.
 MOST_SCORES = 32
@@ -39,28 +39,27 @@ def _class_codes(axes: Axes, places: np.ndarray, classes: np.ndarray) -> np.ndar
     return codes / codes.std()
 
 
-class Lesson:
+class TrainingSet:
     """The cases as boosting reads them, in an order that their own order does not change."""
 
     def __init__(
         self, cases: CaseBase, names: list[str], grouping: Grouping, rng: np.random.Generator
     ) -> None:
-        numeric = Outcomes(cases).numeric
-        drawn = case_priorities(cases, 0)
-        cases = sample(cases.take(np.argsort(drawn)), MOST_ROWS, rng)
-        table, outcomes = cases.situations, Outcomes(cases, grouping)
+        cases = training_sample(cases, MOST_ROWS, rng)
+        table, outcomes = cases.situations, Outcomes.of(cases, grouping)
         seen, sources = outcomes.folds(rng), []
         for column in map(cases.schema.names.index, sorted(names)):
             sources.append(Source.found_in(table, column))
             if sources[-1].kind == "text":
                 text = TextScores.learn([texts_of(table, column)], outcomes, seen, rng)
                 sources[-1] = sources[-1]._replace(text=text)
-        self.axes, self.roster = Axes(sources), Roster.of(cases, seen)
+        self.axes, self.membership = Axes(sources), Membership.of(cases, seen)
         self.axes.bind(table.attributes)
-        cells = len(self.axes.owners) * (1 if numeric else min(outcomes.count - 1, MOST_SCORES))
-        self.cases = sample(cases, max(_FEWEST_SAMPLED, MOST_CELLS // cells), rng)
-        if self.cases is not cases:
-            outcomes, seen = Outcomes(self.cases, grouping), seen[:, cases.positions(self.cases)]
+        cells = len(self.axes.owners) * np.clip(outcomes.classes - 1, 1, MOST_SCORES)
+        self.cases = cases
+        if len(cases) > (most := max(_FEWEST_SAMPLED, MOST_CELLS // cells)):
+            self.cases = training_sample(cases, most, rng)
+            outcomes, seen = Outcomes.of(self.cases, grouping), seen[:, cases.positions(self.cases)]
         needed = _BYTES_PER_VALUE * len(self.axes.owners) * len(self.cases)
         check_memory(needed, "Learning additive", "Exclude some attributes")
         values = self.axes.values(self.cases.situations, seen)
@@ -105,12 +104,14 @@ class Lesson:
         """Effects add or, if that leaves the lesser error, they multiply."""
         numbers, best = self.cases.outcomes[:, None], None
         for logarithmic in (False, True)[: 1 + (numbers.min() > 0)]:
-            targets = tamed(np.log(numbers) if logarithmic else numbers)
+            targets = winsorised(np.log(numbers) if logarithmic else numbers)
             centre = np.median(targets)
             unit = float(np.abs(targets - centre).mean()) or 1.0
             found = self._begun(Nearness((targets - centre) / unit), monotone)
             held = (found[1].held.astype(np.float64) * unit + centre).clip(max=targets.max())
-            error = np.abs(tamed(np.exp(held) if logarithmic else held, numbers) - tamed(numbers))
+            error = np.abs(
+                winsorised(np.exp(held) if logarithmic else held, numbers) - winsorised(numbers)
+            )
             if best is None or error.mean() < best[0]:
                 best, self.unit, self.logarithmic = (error.mean(), found), unit, logarithmic
         assert best is not None
@@ -136,5 +137,5 @@ class Lesson:
             "unit": np.array([self.unit]),
             "logarithmic": self.logarithmic,
             "classes": np.array(classes[-tables.shape[1] :], np.int64),
-            **self.roster._asdict(),
+            **self.membership._asdict(),
         }

@@ -11,20 +11,19 @@ from cbr.cases.casebase import to_ids
 from cbr.errors import InputError, check_count, check_number, shown, unknown
 from cbr.kernels.learning.additive import interpolate
 from cbr.learning.additive import resemblance as looks
-from cbr.learning.additive.fitting import Lesson
+from cbr.learning.additive.fitting import TrainingSet
 from cbr.learning.additive.reweighing import Side, factors
 from cbr.learning.additive.scores import Scores
 from cbr.learning.apportioning import Apportioned, ranked, shares_of
-from cbr.learning.base import ROWS_AT_ONCE, Roster, check_learnable, checked_seed
-from cbr.learning.encoding.features import tamed
+from cbr.learning.base import Membership
+from cbr.learning.encoding.features import winsorised
 from cbr.learning.outcomes import Outcomes
 from cbr.learning.pairs import Links, PairsLike
-from cbr.learning.state import check, parameters
+from cbr.learning.state import State, check, parameters
 from cbr.learning.training import one_blas_thread
-from cbr.resources import spans
 from cbr.similarity.base import Similarity, checked_weights
 from cbr.similarity.terms import Terms
-from cbr.validation.folds import Grouping
+from cbr.validation.sampling import shuffled_sample
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -64,8 +63,6 @@ class Additive(Apportioned):
         True
     """
 
-    learned = True
-    grouping = Grouping()
     _absent: frozenset[str] = frozenset()
 
     def __init__(
@@ -78,10 +75,8 @@ class Additive(Apportioned):
         exclude: Iterable[str] = (),
         random_state: int | None = 0,
     ) -> None:
-        self.pairs, self.random_state = (
-            check_count("pairs", pairs, least=0),
-            checked_seed(random_state),
-        )
+        super().__init__(random_state=random_state)
+        self.pairs = check_count("pairs", pairs, least=0)
         if resemblance is not None:
             resemblance = check_number("resemblance", resemblance, least=0, most=1000)
         if not isinstance(monotone, Mapping | None):
@@ -91,17 +86,6 @@ class Additive(Apportioned):
         self.exclude = (exclude,) if isinstance(exclude, str) else tuple(exclude)
         for name in {*self.fixed, *self.monotone}.intersection(self.exclude):
             raise InputError(f"The attribute {name!r} cannot be both steered and excluded.")
-
-    def get_args(self) -> dict[str, Any]:
-        """The constructor's arguments."""
-        return {
-            "pairs": self.pairs,
-            "resemblance": self.resemblance,
-            "monotone": self.monotone or None,
-            "fixed": self.fixed or None,
-            "exclude": self.exclude,
-            "random_state": self.random_state,
-        }
 
     # Learning
 
@@ -118,14 +102,11 @@ class Additive(Apportioned):
         # What is learnt of one group says nothing of the next.
         return [name for name in names if name != self.grouping.group] or names
 
-    @one_blas_thread()
-    def _fit(self, cases: CaseBase) -> None:
-        check_learnable(cases)
-        rng = np.random.default_rng(self.random_state)
-        lesson = Lesson(cases, self._compared(cases), self.grouping, rng)
-        axes, state = lesson.axes, lesson.learnt(self.monotone, self.pairs)
+    def _learn(self, cases: CaseBase, rng: np.random.Generator) -> State:
+        training = TrainingSet(cases, self._compared(cases), self.grouping, rng)
+        axes, state = training.axes, training.learnt(self.monotone, self.pairs)
         scores = Scores(state)
-        some = lesson.places.take(rng.permutation(len(lesson.cases))[:_ROWS_FOR_STRENGTHS], 1)
+        some = training.places.take(rng.permutation(len(training.cases))[:_ROWS_FOR_STRENGTHS], 1)
         effects = scores.by_axis(some)
         by_attribute = np.add.reduceat(effects, axes.firsts, axis=1)
         state["strengths"] = _spreads(by_attribute)
@@ -134,22 +115,27 @@ class Additive(Apportioned):
         state["weights"] = looks.weights(axes, state["strengths"], _spreads(effects), self.fixed)
         weight = self.resemblance
         if weight is None:
-            self.set_state(state)
-            weight = self._validated(lesson, rng)
+            self._load(state)
+            weight = self._validated(training, rng)
         state["gain"] = state["gain"] / np.sqrt(1 + weight**2)
         state["weights"] = state["weights"] * weight**2 / (1 + weight**2)
-        self.set_state(state)
+        return state
 
-    def _validated(self, lesson: Lesson, rng: np.random.Generator) -> float:
+    def _validated(self, training: TrainingSet, rng: np.random.Generator) -> float:
         scores, rest = self._listed[: self._scores.count], self._listed[self._scores.count :]
-        if lesson.seen.all() or not rest:
+        if training.seen.all() or not rest:
             return looks.USUAL
-        side = _side(self._unseen(lesson.places, lesson.seen), lesson.cases, lesson.outcomes)
-        return looks.chosen(scores, rest, side, lesson.outcomes.numeric, rng)
+        side = _side(
+            self._unseen(training.places, training.seen), training.cases, training.outcomes
+        )
+        return looks.chosen(scores, rest, side, training.outcomes.numeric, rng)
 
     @one_blas_thread()
     def _reweigh(self, cases: CaseBase, kept: np.ndarray, links: Links | None) -> Self:
-        outcomes, axes = Outcomes(cases, self.grouping), self._scores.axes
+        order = shuffled_sample(cases, len(cases), 0)
+        cases = cases.take(order)
+        kept = np.flatnonzero(np.isin(order, kept))
+        outcomes, axes = Outcomes.of(cases, self.grouping), self._scores.axes
         known = _side(self.encode(cases.situations), cases, outcomes)
         asked, unseen = known.points.array.copy(), self.held_out_points(cases)
         if unseen is not None:
@@ -209,24 +195,11 @@ class Additive(Apportioned):
 
     # The saved state
 
-    def get_state(self) -> dict[str, Any] | None:
-        """What was learnt, as plain arrays; None before a fit."""
-        return self._saved_state if self.fitted else None
-
-    def set_state(self, state: Mapping[str, Any]) -> None:
-        """Take up what was learnt.
-
-        Args:
-            state: what `get_state` gave.
-
-        Raises:
-            InputError: the state is damaged.
-        """
-        self.fitted = False
-        check(isinstance(state, Mapping), "axes")
-        self._scores, self._roster = scores, roster = Scores(state), Roster.from_state(state)
+    def _load(self, state: Mapping[str, Any]) -> None:
+        self._scores = scores = Scores(state)
+        self._membership = membership = Membership.from_state(state)
         axes = scores.axes
-        check(roster.members == scores.members, "members")
+        check(membership.members == scores.members, "members")
         self._names = axes.names
         self._gain = parameters(state, "gain", 1).item()
         self._attribute_strengths = parameters(state, "strengths", len(axes.names))
@@ -237,7 +210,6 @@ class Additive(Apportioned):
         self._coordinates = looks.coordinates(axes, scores.masses, weights)
         self._listed = looks.terms(axes, weights, scores.count)
         self._terms = Terms(self._listed, mean=False, rooted=len(self._listed))
-        self._saved_state, self.fitted = dict(state), True
 
     def _bind(self, attributes: tuple[Attribute, ...]) -> None:
         self._scores.axes.bind(attributes)
@@ -253,7 +225,7 @@ class Additive(Apportioned):
             places[np.array([name in self._absent for name in axes.names])[axes.owners]] = np.nan
         return places
 
-    def _points(self, places: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    def _joined(self, places: np.ndarray, scores: np.ndarray) -> np.ndarray:
         points, count = np.empty((len(self._listed), len(scores))), self._scores.count
         points[:count] = scores.T * self._gain
         starts = self._scores.basis.starts
@@ -267,27 +239,14 @@ class Additive(Apportioned):
         for member in np.unique(members).tolist():
             rows = np.flatnonzero(members == member)
             scores[rows] = self._scores.at(places.take(rows, 1), None if member < 0 else member)
-        return Table(self._points(places, scores), gaps=False)
+        return Table(self._joined(places, scores), gaps=False)
 
-    def encode(self, table: Table) -> Table:
-        """Rows as points: the scores, and then the attributes."""
-        points = np.empty((len(self._listed), len(table)))
-        for rows in spans(len(table), ROWS_AT_ONCE):
-            places = self._places(table if len(table) == 1 else table[rows])
-            points[:, rows] = self._points(places, self._scores.at(places))
-        return Table(points, gaps=False)
-
-    def held_out_points(self, cases: CaseBase) -> tuple[np.ndarray, Table] | None:
-        """The positions of the cases, and their points by members that never met them."""
-        found = self._roster.strangers(cases)
-        if found is None:
-            return None
-        positions, seen = found
-        points = np.empty((len(self._listed), len(positions)))
-        for rows in spans(len(positions), 8 * ROWS_AT_ONCE):
-            places = self._places(cases.situations.take(positions[rows]), seen[:, rows])
-            points[:, rows] = self._unseen(places, seen[:, rows]).array
-        return positions, Table(points, gaps=False)
+    def _points(self, table: Table, seen: np.ndarray | None) -> Table:
+        """The scores, and then the attributes."""
+        places = self._places(table, seen)
+        if seen is not None:
+            return self._unseen(places, seen)
+        return Table(self._joined(places, self._scores.at(places)), gaps=False)
 
     def similarity_of(self, keys: np.ndarray) -> np.ndarray:
         """exp(key), as a key is minus a distance."""
@@ -366,7 +325,7 @@ class Additive(Apportioned):
 def _side(points: Table, cases: CaseBase, outcomes: Outcomes) -> Side:
     truth = outcomes.values
     if outcomes.numeric:
-        truth = tamed(cases.outcomes) - np.median(cases.outcomes)
+        truth = winsorised(cases.outcomes) - np.median(cases.outcomes)
         truth /= np.abs(truth).mean() or 1
     return Side(points, truth, outcomes.units)
 

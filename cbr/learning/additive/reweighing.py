@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cbr.cases import Table
-from cbr.learning.neural.network import cross_entropy
+from cbr.learning.losses import cross_entropy
 from cbr.learning.pairs import Links
 from cbr.learning.training import Parameters, descend
 from cbr.similarity.terms import Terms

@@ -1,7 +1,6 @@
 """Attributes of every kind as standardised numbers, which maps, trees and networks read."""
 
 import functools
-import re
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -11,6 +10,7 @@ import numpy as np
 from cbr import codec, limits
 from cbr.cases import Attribute, Table
 from cbr.cases.values import is_number, rounding_noise
+from cbr.cases.words import spaced_words, words
 from cbr.errors import InputError, shown
 from cbr.kernels.learning.features import GAP, GIVEN, VALUE, standardise
 from cbr.learning.state import check, stored
@@ -20,8 +20,9 @@ MOST_TOKENS = 64
 MOST_ENTRIES = 1024
 # An outlier lies this many times the width of the middle 96% beyond it.
 _REACH = 2
-_FEWEST_TAMED = 12
-_WORD = re.compile(r"\w+")
+_FEWEST_WINSORISED = 12
+# In training no feature lies further out than this, which is 10 standard deviations.
+_FARTHEST = 5.0
 
 _short_digest = functools.lru_cache(maxsize=2**14)(codec.digest)
 
@@ -31,7 +32,7 @@ def digest(value: Any) -> int:
     return _short_digest(value) if short else codec.digest(value)
 
 
-def tokens(kind: str, value: Any) -> dict[int, float]:
+def tokens(kind: str, value: Any, any_script: bool = True) -> dict[int, float]:
     """What a coded value is made of, by digest, with the amount of each.
 
     That is the words of a text, the members of a set or list, the entries of a vector or mapping,
@@ -42,7 +43,7 @@ def tokens(kind: str, value: Any) -> dict[int, float]:
     if isinstance(value, np.ndarray):
         value = value.ravel().tolist()
     if kind == "text" and isinstance(value, str):
-        value = _WORD.findall(value.casefold())
+        value = words(value) if any_script else spaced_words(value)
     elif hasattr(value, "edges"):
         value = [("node", node) for node in value] + [("edge", edge) for edge in value.edges()]
     elif isinstance(value, list | tuple) and all(map(is_number, value)):
@@ -73,10 +74,10 @@ def commonest(table: Table, column: int) -> list[int]:
     return [token for token, count in counts.most_common(most) if count >= least]
 
 
-def tamed(numbers: np.ndarray, like: np.ndarray | None = None) -> np.ndarray:
+def winsorised(numbers: np.ndarray, like: np.ndarray | None = None) -> np.ndarray:
     """With what lies far outside the bulk, of these numbers or of those `like` them, drawn in."""
     like = (numbers if like is None else like).ravel()
-    if len(like) < _FEWEST_TAMED:
+    if len(like) < _FEWEST_WINSORISED:
         return numbers
     ends = [few := max(1, len(like) // 50), len(like) - 1 - few]
     low, high = np.partition(like, ends)[ends]
@@ -84,14 +85,16 @@ def tamed(numbers: np.ndarray, like: np.ndarray | None = None) -> np.ndarray:
     return numbers if rounding_noise(np.r_[low, high]) else numbers.clip(low - reach, high + reach)
 
 
-def amounts_of(table: Table, column: int, slots: Mapping[int, int]) -> np.ndarray:
+def amounts_of(
+    table: Table, column: int, slots: Mapping[int, int], any_script: bool = True
+) -> np.ndarray:
     """(rows, slots): how much each value of a coded column has of the tokens that have a slot."""
     codes, kind = table.data[column], table.attributes[column].kind
     codes, inverse = np.unique(codes, return_inverse=True) if len(codes) > 1 else (codes, ...)
     amounts = np.zeros((len(codes), len(slots)))
     for row, code in enumerate(codes.tolist()):
         value = table.value(column, code)
-        for token, amount in tokens(kind, value).items() if value is not None else ():
+        for token, amount in tokens(kind, value, any_script).items() if value is not None else ():
             if token in slots:
                 amounts[row, slots[token]] = amount
     return amounts[inverse]
@@ -126,6 +129,8 @@ class Block(NamedTuple):
 class Features:
     """Attributes in the order of their names. A gap is the mean, and an unseen token is ignored."""
 
+    _any_script = True
+
     def __init__(self, blocks: list[Block]) -> None:
         self.blocks = blocks
         self.roles = np.array([role for block in blocks for role in block.roles], np.int64)
@@ -155,7 +160,7 @@ class Features:
             values = (
                 gaps * 1.0 if role == GAP else (values if role == VALUE else given[:, f])[~gaps]
             )
-            values = tamed(values)
+            values = winsorised(values)
             spread = 0.0 if rounding_noise(values) else values.std()
             binary = role != VALUE and ((values == 0) | (values == 1)).all()
             self.centres[f] = values.mean() if spread else 0.0
@@ -175,7 +180,7 @@ class Features:
         """(rows, features), with the amounts of the tokens filled in."""
         out = np.zeros((len(table), self.width))
         for column, start, slots in self._coded:
-            out[:, start : start + len(slots)] = amounts_of(table, column, slots)
+            out[:, start : start + len(slots)] = amounts_of(table, column, slots, self._any_script)
         return out
 
     def __call__(self, table: Table) -> np.ndarray:
@@ -184,6 +189,10 @@ class Features:
         plan = (self._sources, self.roles, self.centres, self.scales)
         standardise(table.array, table.start, *plan, out)
         return out
+
+    def clipped(self, table: Table) -> np.ndarray:
+        """The same for training, in which an outlier would have too much pull."""
+        return self(table).clip(-_FARTHEST, _FARTHEST)
 
     def known(self, rows: np.ndarray) -> np.ndarray:
         """(rows, attributes): where features come from a value. It misses a gap in an attribute
@@ -194,7 +203,8 @@ class Features:
 
     def get_state(self) -> dict[str, Any]:
         blocks = [block._asdict() for block in self.blocks]
-        return {"blocks": blocks, "centres": self.centres, "scales": self.scales}
+        scaling = {"centres": self.centres, "scales": self.scales}
+        return {"blocks": blocks, "any_script": self._any_script, **scaling}
 
     @classmethod
     def from_state(cls, state: Any) -> "Features":
@@ -208,6 +218,8 @@ class Features:
             check(all(type(x) is int for x in found) and len(set(found)) == len(found), "tokens")
             check((found or flagged) if Attribute(name, kind).coded else not found, "tokens")
         features = cls(blocks)
+        features._any_script = state.get("any_script", False)
+        check(type(features._any_script) is bool, "any_script")
         features.centres = stored(state, "centres", np.float64, features.width)
         features.scales = stored(state, "scales", np.float64, features.width)
         return features

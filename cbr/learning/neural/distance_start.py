@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from cbr.learning.losses import Loss, neighbourhood, points_loss
-from cbr.learning.neural.network import cross_entropy
+from cbr.learning.losses import Loss, cross_entropy, neighbourhood
+from cbr.learning.metric import metric_objective
 from cbr.learning.outcomes import Outcomes
-from cbr.learning.pairs import BATCH, Links, from_outcomes, train
+from cbr.learning.pairs import Links, from_outcomes, train
 from cbr.learning.state import single
 from cbr.learning.training import MEMBERS, Parameters, descend, longer
 
@@ -20,7 +20,6 @@ MANY_CLASSES = 6
 _MOST_GROWTH = 4
 LOSS = Loss(neighbourhood, 192)
 RATE, DECAY, ROUNDS = 0.01, 0.02, 14
-_HELD_BATCHES = 4
 # The squared distance at which a linked pair is as likely alike as not.
 _RADIUS = 4.0
 # For a small δ, tanh(b + δ) + tanh(b − δ) = 2 tanh b − bend × δ², and this b bends it most.
@@ -30,9 +29,7 @@ _SMALL = 0.1
 
 
 def embedded(now: Parameters, rows: np.ndarray) -> tuple[np.ndarray, Callable[..., Parameters]]:
-    """Points (members, n, twins) from rows (members, n, features), and the function from their
-    gradient to that of the parameters.
-    """
+    """An `Embed` by one hidden layer."""
     hidden = np.tanh(rows @ now["first"] + now["first_bias"])
 
     def backward(slope: np.ndarray) -> Parameters:
@@ -53,14 +50,6 @@ def _first(rows: np.ndarray, hidden: int, twins: int, rng: np.random.Generator) 
     return {"first": single(first), "first_bias": single(bias), "second": single(second)}
 
 
-def _link_slopes(now: Parameters, links: Links, rng: np.random.Generator) -> Parameters:
-    picked = rng.integers(len(links.alike), size=BATCH)
-    points, backward = embedded(now, single(links.rows[links.pairs[:, picked].ravel()])[None])
-    apart = np.subtract(*np.split(points, 2, axis=1))
-    slope = cross_entropy(_RADIUS - np.square(apart).sum(axis=2), links.alike[picked])[1]
-    return backward(2 * links.share * np.tile(slope, 2)[..., None] * np.hstack([-apart, apart]))
-
-
 def from_distance(
     rows: np.ndarray,
     outcomes: Outcomes,
@@ -71,28 +60,9 @@ def from_distance(
 ) -> Parameters:
     """An SNN as network.py reads it. The `widths`, hidden and twins, grow with the classes."""
     growth = min(_MOST_GROWTH, outcomes.count / 4)
-
-    def batch_loss(among: np.ndarray) -> Callable[[Parameters], tuple[float, Any]]:
-        size = min(LOSS.batch, among.sum(axis=1).min())
-        drawn = [outcomes.batch(np.flatnonzero(own), size, rng) for own in among]
-
-        def loss(now: Parameters) -> tuple[float, Callable[[], Parameters]]:
-            points, backward = embedded(now, np.stack([rows[at] for at, _ in drawn]))
-            each = [points_loss(x, own, LOSS) for x, (_, own) in zip(points, drawn, strict=True)]
-            return sum(x for x, _ in each), lambda: backward(np.stack([x for _, x in each]))
-
-        return loss
-
-    def gradient(now: Parameters) -> Parameters:
-        slopes = batch_loss(seen)(now)[1]()
-        linked = _link_slopes(now, links, rng) if links else dict.fromkeys(slopes, 0)
-        return {name: slope + linked[name] for name, slope in slopes.items()}
-
-    held = [] if seen.all() else [batch_loss(~seen) for _ in range(_HELD_BATCHES)]
     learnt = descend(
         _first(rows, round(widths[0] * growth), round(widths[1] * growth), rng),
-        gradient,
-        (lambda now: sum(loss(now)[0] for loss in held)) if held else None,
+        *metric_objective(embedded, rows, outcomes, seen, LOSS, links, _RADIUS, rng),
         rate=RATE,
         rounds=longer(ROUNDS, len(rows)),
         steps=25,
@@ -113,9 +83,9 @@ def _as_twins(
         value, slope = cross_entropy(now["offset"] - apart, alike)
         return value, lambda: {"offset": slope.sum()[None], "gain": -(slope * apart).sum()[None]}
 
-    lessons = from_outcomes(outcomes, seen if seen.all() else ~seen, rng)
+    sampler = from_outcomes(outcomes, seen if seen.all() else ~seen, rng)
     start = {"offset": np.full(1, 2.0), "gain": np.full(1, -2.0)}
-    head = train(start, objective, lessons._replace(held=None, rounds=3), rate=0.1)
+    head = train(start, objective, sampler._replace(held=None, rounds=3), rate=0.1)
     scale = _SMALL / (points.std(axis=1).max() or 1)
     u, twins = learnt["second"].mT * scale, points.shape[2]
     last = np.exp(head["gain"].item()) / (_BEND * scale**2)

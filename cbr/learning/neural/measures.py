@@ -6,16 +6,26 @@ from typing import Any
 
 import numpy as np
 
-from cbr.cases import CaseBase, Table
+from cbr.cases import Table
 from cbr.errors import check_count
 from cbr.kernels.learning.twins import twin_keys, twin_points
 from cbr.learning.encoding.features import Features
+from cbr.learning.losses import logistic
 from cbr.learning.neural import network
 from cbr.learning.neural.distance_start import MANY_CLASSES, from_distance
+from cbr.learning.on_features import Training
 from cbr.learning.outcomes import Outcomes
-from cbr.learning.pairs import BATCH, FromPairs, Lessons, Links, from_outcomes, train, with_selves
-from cbr.learning.state import check, parameters, single
-from cbr.learning.training import MEMBERS, Parameters, one_blas_thread
+from cbr.learning.pairs import (
+    BATCH,
+    FromPairs,
+    Links,
+    PairSampler,
+    from_outcomes,
+    train,
+    with_selves,
+)
+from cbr.learning.state import State, check, parameters, single
+from cbr.learning.training import MEMBERS, Parameters
 from cbr.resources import check_memory
 
 
@@ -29,6 +39,7 @@ def _saved(learnt: Parameters) -> dict[str, Any]:
         "second_bias": single(each["second_bias"][..., 0]),
         "last": single(each["last"][:, 0]),
         "last_bias": single(each["last_bias"][:, 0, 0]),
+        "shares": np.ones(len(each["last"]), np.float32),
     }
 
 
@@ -41,32 +52,29 @@ class Twins(FromPairs):
         super().__init__(random_state=random_state)
         self.hidden, self.twins = check_count("hidden", hidden), check_count("twins", twins)
 
-    def get_args(self) -> dict[str, Any]:
-        return {"hidden": self.hidden, "twins": self.twins, **super().get_args()}
-
     @abc.abstractmethod
     def _blocks(self, features: Features) -> np.ndarray:
         """(blocks, 2): where the features that each network reads start and stop."""
 
-    def _learn(
-        self,
-        cases: CaseBase,
-        rows: np.ndarray,
-        features: Features,
-        rng: np.random.Generator,
-        links: Links | None = None,
-    ) -> tuple[dict[str, Any], np.ndarray]:
-        outcomes = Outcomes(cases, self.grouping)
-        seen = outcomes.folds(rng)
-        lessons = self._adapted(from_outcomes(outcomes, seen, rng), rng)
+    def _train(self, training: Training, links: Links | None = None) -> State:
+        outcomes = Outcomes.of(training.cases, self.grouping)
+        seen = outcomes.folds(training.rng)
+        return training.state(self._train_on_folds(training, outcomes, seen, links), seen)
+
+    def _train_on_folds(
+        self, training: Training, outcomes: Outcomes, seen: np.ndarray, links: Links | None
+    ) -> State:
+        _, _, rows, rng = training
+        sampler = self._adapted(from_outcomes(outcomes, seen, rng), rng)
         if links is not None:
-            lessons, rows = links.added(lessons, len(rows), rng), np.r_[rows, links.rows]
-        return self._learn_pairs(rows, features, lessons, rng), seen
+            sampler = links.added(sampler, len(rows), rng)
+            training = training._replace(rows=np.r_[rows, links.rows])
+        return self._train_on_pairs(training, sampler)
 
-    def _adapted(self, lessons: Lessons, rng: np.random.Generator) -> Lessons:
-        return lessons
+    def _adapted(self, sampler: PairSampler, rng: np.random.Generator) -> PairSampler:
+        return sampler
 
-    def _load(self, model: Mapping[str, Any], features: Features) -> int:
+    def _load_model(self, model: Mapping[str, Any], features: Features) -> int:
         blocks, last = self._blocks(features), parameters(model, "last", None, None)
         networks, twins = last.shape
         check(networks % len(blocks) == 0, "last")
@@ -83,7 +91,7 @@ class Twins(FromPairs):
         self._head = (last, parameters(model, "last_bias", networks), shares)
         return networks * 2 * twins
 
-    def _points(self, rows: np.ndarray) -> np.ndarray:
+    def _embed(self, rows: np.ndarray) -> np.ndarray:
         points = np.empty((self._coordinates, len(rows)))
         twin_points(rows, *self._layers, points)
         return points
@@ -115,26 +123,18 @@ class SNN(Twins):
     def __init__(self, *, hidden: int = 32, twins: int = 8, random_state: int | None = 0) -> None:
         super().__init__(hidden, twins, random_state)
 
-    @one_blas_thread()
-    def _learn(
-        self,
-        cases: CaseBase,
-        rows: np.ndarray,
-        features: Features,
-        rng: np.random.Generator,
-        links: Links | None = None,
-    ) -> tuple[dict[str, Any], np.ndarray]:
-        outcomes = Outcomes(cases, self.grouping)
-        if outcomes.numeric or outcomes.count < MANY_CLASSES:
-            return super()._learn(cases, rows, features, rng, links)
-        seen = outcomes.folds(rng)
-        learnt = from_distance(single(rows), outcomes, seen, (self.hidden, self.twins), links, rng)
-        return _saved(learnt) | {"shares": np.ones(MEMBERS, np.float32)}, seen
+    def _train_on_folds(
+        self, training: Training, outcomes: Outcomes, seen: np.ndarray, links: Links | None
+    ) -> State:
+        if outcomes.classes < MANY_CLASSES:
+            return super()._train_on_folds(training, outcomes, seen, links)
+        widths = self.hidden, self.twins
+        return _saved(
+            from_distance(single(training.rows), outcomes, seen, widths, links, training.rng)
+        )
 
-    @one_blas_thread()
-    def _learn_pairs(
-        self, rows: np.ndarray, features: Features, lessons: Lessons, rng: np.random.Generator
-    ) -> dict[str, Any]:
+    def _train_on_pairs(self, training: Training, sampler: PairSampler) -> State:
+        _, _, rows, rng = training
         spread = np.sqrt([rows.var(axis=0).sum() or 1])
         shape = (rows.shape[1], self.hidden, self.twins)
         start, inputs = network.first_parameters(MEMBERS, spread, shape, rng), single(rows)
@@ -143,8 +143,8 @@ class SNN(Twins):
             return network.whole_loss(now, inputs.take(pairs, 0).mT[:, None], alike)
 
         # The more cases there are, the less the weights need holding back.
-        learnt = train(start, objective, lessons, rate=0.01, decay=0.3 * min(1, 1000 / len(rows)))
-        return _saved(learnt) | {"shares": np.ones(MEMBERS, np.float32)}
+        learnt = train(start, objective, sampler, rate=0.01, decay=0.3 * min(1, 1000 / len(rows)))
+        return _saved(learnt)
 
     def _blocks(self, features: Features) -> np.ndarray:
         return np.array([[0, features.width]], np.int64)
@@ -164,7 +164,7 @@ class SNN(Twins):
 
     def similarity_of(self, keys: np.ndarray) -> np.ndarray:
         """The chance of each key, which is a logit."""
-        return network.logistic(keys)
+        return logistic(keys)
 
 
 class NeuralLocal(Twins):
@@ -187,15 +187,13 @@ class NeuralLocal(Twins):
     def __init__(self, *, hidden: int = 4, twins: int = 2, random_state: int | None = 0) -> None:
         super().__init__(hidden, twins, random_state)
 
-    def _adapted(self, lessons: Lessons, rng: np.random.Generator) -> Lessons:
+    def _adapted(self, sampler: PairSampler, rng: np.random.Generator) -> PairSampler:
         # Without pairs of a case with itself, the values of the commonest class come out like
         # everything. Networks this small also need fewer rounds.
-        return with_selves(lessons, 0.4, rng)._replace(rounds=lessons.rounds * 3 // 8)
+        return with_selves(sampler, 0.4, rng)._replace(rounds=sampler.rounds * 3 // 8)
 
-    @one_blas_thread()
-    def _learn_pairs(
-        self, rows: np.ndarray, features: Features, lessons: Lessons, rng: np.random.Generator
-    ) -> dict[str, Any]:
+    def _train_on_pairs(self, training: Training, sampler: PairSampler) -> State:
+        _, features, rows, rng = training
         blocks, width = len(features.blocks), features.widths.max()
         # A step holds a few float32 copies of its padded pairs and of their units.
         needed = 32 * MEMBERS * BATCH * blocks * (width + self.hidden + self.twins)
@@ -216,15 +214,15 @@ class NeuralLocal(Twins):
             padded = inputs.take(pairs, 0).mT[:, places]
             return network.local_loss(now, padded, alike, first & second)
 
-        learnt = train(start, objective, lessons, rate=0.03, decay=0.05)
+        learnt = train(start, objective, sampler, rate=0.03, decay=0.05)
         shares = np.exp(learnt["logs"])
         return _saved(learnt) | {"shares": (shares / shares.sum(axis=1, keepdims=True)).ravel()}
 
     def _blocks(self, features: Features) -> np.ndarray:
         return np.stack([features.starts, features.starts + features.widths], axis=1)
 
-    def encode(self, table: Table) -> Table:
-        points = super().encode(table)
+    def _points(self, table: Table, seen: np.ndarray | None) -> Table:
+        points = super()._points(table, seen)
         if not table.gaps:
             return points
         gaps = np.isnan(table.data[self._features.columns])

@@ -9,13 +9,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cbr.learning.training import Parameters
+from cbr.learning.losses import cross_entropy
+from cbr.learning.training import Evaluated, Parameters
 
 Backward = Callable[[np.ndarray], tuple[Parameters, np.ndarray]]
-
-
-def logistic(logits: np.ndarray) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(logits / 2)
 
 
 def first_parameters(
@@ -69,15 +66,7 @@ def outputs(now: Parameters, pairs: np.ndarray) -> tuple[np.ndarray, Backward]:
     return (now["last"] @ summed + now["last_bias"])[..., 0, :], backward
 
 
-def cross_entropy(logits: np.ndarray, alike: np.ndarray) -> tuple[float, np.ndarray]:
-    """The mean over the last axis, summed over members, and its gradient."""
-    losses = np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits))) - alike * logits
-    return float(losses.sum()) / alike.shape[-1], (logistic(logits) - alike) / alike.shape[-1]
-
-
-def whole_loss(
-    now: Parameters, pairs: np.ndarray, alike: np.ndarray
-) -> tuple[float, Callable[[], Parameters]]:
+def whole_loss(now: Parameters, pairs: np.ndarray, alike: np.ndarray) -> Evaluated:
     """The SNN's loss: one block, whose output is the logit that a pair is alike."""
     logits, backward = outputs(now, pairs)
     value, slope = cross_entropy(logits, alike[:, None])
@@ -86,7 +75,7 @@ def whole_loss(
 
 def local_loss(
     now: Parameters, pairs: np.ndarray, alike: np.ndarray, known: np.ndarray
-) -> tuple[float, Callable[[], Parameters]]:
+) -> Evaluated:
     """neural-local's loss. The logit is a gain times the weighted mean of the squashed outputs of
     the blocks that are `known` (members, blocks, n), plus an offset.
     """

@@ -11,15 +11,14 @@ from cbr.errors import InputError, check_number
 from cbr.kernels.rounding import round_keys
 from cbr.kernels.similarity.distances import SQUARED
 from cbr.learning.apportioning import Apportioned
-from cbr.learning.base import Roster, check_learnable, checked_seed, sample
+from cbr.learning.base import Membership
 from cbr.learning.encoding.features import columns_of
 from cbr.learning.outcomes import Outcomes
-from cbr.learning.state import check, parameters
+from cbr.learning.state import State, check, parameters
 from cbr.learning.text.scores import TextScores, texts_of
+from cbr.learning.training import training_sample
 from cbr.similarity import Gower, Similarity
 from cbr.similarity.terms import Term, Terms
-from cbr.validation.folds import Grouping
-from cbr.validation.sampling import case_priorities
 
 MOST_ROWS = 50_000
 _MOST_CHARACTERS = 10**7
@@ -58,22 +57,14 @@ class Text(Apportioned):
         (['toner', 'jam'], {'note': ['toner']})
     """
 
-    learned = True
-    grouping = Grouping()
     _absent: frozenset[str] = frozenset()
 
     def __init__(self, *, resemblance: float = 0.6, random_state: int | None = 0) -> None:
         self.resemblance = check_number("resemblance", resemblance, least=0, most=1000)
-        self.random_state = checked_seed(random_state)
+        super().__init__(random_state=random_state)
 
-    def get_args(self) -> dict[str, Any]:
-        """The constructor's arguments."""
-        return {"resemblance": self.resemblance, "random_state": self.random_state}
-
-    def _fit(self, cases: CaseBase) -> None:
-        check_learnable(cases)
-        Outcomes(cases)  # which refuses cases that teach nothing
-        attributes, rng = cases.schema.attributes, np.random.default_rng(self.random_state)
+    def _learn(self, cases: CaseBase, rng: np.random.Generator) -> State:
+        attributes = cases.schema.attributes
         texts = sorted(each.name for each in attributes if each.kind == "text")
         if not texts:
             raise InputError(
@@ -81,13 +72,12 @@ class Text(Apportioned):
                 'Declare one, as in kinds={"note": "text"}.'
             )
         columns = [cases.schema.names.index(name) for name in texts]
-        taught = cases.take(np.argsort(case_priorities(cases, 0)))
+        taught = training_sample(cases, MOST_ROWS, rng)
         some = taught.situations[:_ROWS_FOR_STRENGTHS]
         letters = sum(len(x or "") for j in columns for x in texts_of(some, j)) / len(some)
-        taught = sample(
-            taught, min(MOST_ROWS, max(500, int(_MOST_CHARACTERS / (1 + letters)))), rng
-        )
-        outcomes = Outcomes(taught, self.grouping)
+        if len(taught) > (most := max(_ROWS_FOR_STRENGTHS, int(_MOST_CHARACTERS / (1 + letters)))):
+            taught = training_sample(taught, most, rng)
+        outcomes = Outcomes.of(taught, self.grouping)
         seen = outcomes.folds(rng)
         scores = TextScores.learn(
             [texts_of(taught.situations, j) for j in columns], outcomes, seen, rng
@@ -99,35 +89,23 @@ class Text(Apportioned):
             "scores": scores.get_state(),
             "gower": Gower().fit(cases).get_state(),
             "strengths": np.ones(len(names)),
-            **Roster.of(taught, seen)._asdict(),
+            **Membership.of(taught, seen)._asdict(),
         }
-        self.set_state(state)
+        self._load(state)
         self._bind(attributes)
         apart = [
             self._apportioned(some[i : i + 1], some).mean(axis=1) for i in range(min(4, len(some)))
         ]
-        self.set_state(state | {"strengths": np.maximum(sum(apart), 0)})
+        return state | {"strengths": np.maximum(sum(apart), 0)}
 
-    def get_state(self) -> dict[str, Any] | None:
-        """What was learnt, as plain data; None before a fit."""
-        return self._saved_state if self.fitted else None
-
-    def set_state(self, state: Mapping[str, Any]) -> None:
-        """Take up what was learnt.
-
-        Args:
-            state: from `get_state`.
-
-        Raises:
-            InputError: the state is damaged.
-        """
-        self.fitted = False
-        check(isinstance(state, Mapping) and isinstance(state.get("gower"), Mapping), "gower")
+    def _load(self, state: Mapping[str, Any]) -> None:
+        check(isinstance(state.get("gower"), Mapping), "gower")
         for part in ("texts", "names"):
             check(isinstance(state.get(part), list) and set(map(type, state[part])) == {str}, part)
         self._texts, self._names = state["texts"], state["names"]
-        self._scores, self._roster = TextScores(state.get("scores")), Roster.from_state(state)
-        check(self._scores.members == self._roster.members, "members")
+        self._scores = TextScores(state.get("scores"))
+        self._membership = Membership.from_state(state)
+        check(self._scores.members == self._membership.members, "members")
         check(
             self._scores.attributes == len(self._texts) and {*self._texts} <= {*self._names},
             "texts",
@@ -135,7 +113,6 @@ class Text(Apportioned):
         self._attribute_strengths = parameters(state, "strengths", len(self._names))
         self._gower = Gower()
         self._gower.set_state(state["gower"])
-        self._saved_state, self.fitted = dict(state), True
 
     def _bind(self, attributes: tuple[Attribute, ...]) -> None:
         kinds = {each.name: each.kind for each in attributes} | dict.fromkeys(self._texts, "text")
@@ -160,16 +137,12 @@ class Text(Apportioned):
             for name in self._texts
         ]
 
-    def _points(self, table: Table, seen: np.ndarray | None = None) -> Table:
+    def _points(self, table: Table, seen: np.ndarray | None) -> Table:
         scores = self._scores(self._columns_of(table), seen)
         return table.like(np.vstack([table.data, (scores / _lengths(scores)).T]), table.gaps)
 
     def encode(self, table: Table) -> Table:
-        return self._points(self._gower.encode(table))
-
-    def held_out_points(self, cases: CaseBase) -> tuple[np.ndarray, Table] | None:
-        found = self._roster.strangers(cases)
-        return found and (found[0], self._points(cases.situations.take(found[0]), found[1]))
+        return super().encode(self._gower.encode(table))
 
     def _keys(self, queries: Table, cases: Table, shape: tuple[int, int, int]) -> np.ndarray:
         keys = self._apart.grouped_keys(queries, cases, shape)

@@ -17,8 +17,6 @@ from cbr.similarity.local.base import as_label
 # The texts of one attribute, with None for a gap.
 Texts = Sequence[str | None]
 
-# Against the squared weights, for classes and for numbers.
-RIDGES = 0.25, 1.0
 PASSES = 6
 # With more classes than this, the scores are that many random mixtures of theirs.
 MOST_SCORES = 128
@@ -100,12 +98,7 @@ class TextScores:
         rng: np.random.Generator,
     ) -> Self:
         """From the texts of some attributes. `seen` (members, cases) says who learns what."""
-        if outcomes.numeric:
-            targets = 4 * outcomes.values[:, None].astype(np.float32) - 2
-        else:
-            targets = np.full((len(outcomes), outcomes.count), -1, np.float32)
-            targets[np.arange(len(outcomes)), outcomes.values] = 1
-            targets = targets[:, :1].copy() if outcomes.count == 2 else targets
+        targets = outcomes.signed()
         width = targets.shape[1]
         most = max(_FEWEST_GRAMS, _MOST_WEIGHTS // width // len(columns))
         known = [
@@ -113,14 +106,16 @@ class TextScores:
             for texts in columns
         ]
         rows, size = _rows(columns, known), sum(len(each.hashes) + 1 for each in known)
-        mixing, ridge = None, RIDGES[outcomes.numeric]
+        mixing = None
         if width > MOST_SCORES:
             mixing = np.linalg.qr(rng.normal(size=(width, MOST_SCORES))).Q
             mixing = (mixing * np.sqrt(width / MOST_SCORES)).astype(np.float32)
 
         def member(order: np.ndarray) -> np.ndarray:
             duals, weights = np.zeros_like(targets), np.zeros((size, width), np.float32)
-            descend_duals(*rows, targets, not outcomes.numeric, ridge, order, duals, weights)
+            descend_duals(
+                *rows, targets, outcomes.classes > 1, outcomes.ridge, order, duals, weights
+            )
             if width > 1:
                 weights -= weights.mean(axis=1, keepdims=True)
             return (weights if mixing is None else weights @ mixing).astype(np.float16)
@@ -143,8 +138,8 @@ class TextScores:
         scores = np.zeros((len(rows.bounds) - 1, self.width))
         add_scores(*rows, self._mean, scores)
         if seen is not None:
-            for weights, strangers in zip(self._weights, seen.any(axis=0) & ~seen, strict=True):
+            for weights, unseen in zip(self._weights, seen.any(axis=0) & ~seen, strict=True):
                 own = np.zeros_like(scores)
                 add_scores(*rows, weights, own)
-                scores[strangers] = own[strangers]
+                scores[unseen] = own[unseen]
         return scores

@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from cbr.cases import CaseBase, Table
+from cbr.cases import Table
 from cbr.errors import check_number
 from cbr.kernels.learning.features import multiply
 from cbr.kernels.similarity.distances import ABSOLUTE, MISMATCH
 from cbr.learning.apportioning import Apportioned
 from cbr.learning.encoding.features import Features
+from cbr.learning.on_features import Training
 from cbr.learning.outcomes import Outcomes
-from cbr.learning.state import check, parameters, single, stored
-from cbr.learning.training import MEMBERS, one_blas_thread
+from cbr.learning.state import State, check, parameters, single, stored
+from cbr.learning.training import MEMBERS
 from cbr.learning.trees.proximity import Nodes, Trees, flattened, grow, legacy_generator
 from cbr.progress import track
 from cbr.resources import spans
@@ -28,9 +29,7 @@ _RIDGE = 0.5
 _REGION = 0.4
 
 
-def _discriminants(
-    rows: np.ndarray, values: np.ndarray, numeric: bool, rng: np.random.Generator
-) -> np.ndarray:
+def _discriminants(rows: np.ndarray, targets: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """(features, AXES_PER_BAG): ridge regressions of the number, or of a contrast of the classes.
 
     The first reads every feature, up to a bound, and each of the others a random half of those.
@@ -38,7 +37,7 @@ def _discriminants(
     pool = rng.permutation(rows.shape[1])[:_MOST_IN_AXIS]
     centred = rows[:, pool] - rows[:, pool].mean(axis=0)
     scatter = centred.T @ centred + _RIDGE * len(pool) * np.eye(len(pool))
-    moments = centred.T @ (values[:, None] if numeric else values[:, None] == np.unique(values))
+    moments = centred.T @ targets
     axes = np.zeros((rows.shape[1], AXES_PER_BAG))
     for axis in range(AXES_PER_BAG):
         some = rng.permutation(len(pool))[: max(2, len(pool) // 2) if axis else None]
@@ -55,22 +54,12 @@ def _shares(amounts: np.ndarray, axis: int) -> np.ndarray:
     return sizes / np.maximum(sizes.sum(axis, keepdims=True), 1e-30)
 
 
-def _learner(outcomes: Outcomes, width: int, rng: np.random.Generator) -> Any:
-    from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
-
-    return (ExtraTreeRegressor if outcomes.numeric else ExtraTreeClassifier)(
-        max_features=round(np.sqrt(width + AXES_PER_BAG)),
-        random_state=legacy_generator(rng),
-    )
-
-
 def _region_bound(outcomes: Outcomes) -> int:
     """Regions grow with the base, so that a few kept cases still meet every query; but they must
     not outgrow the classes.
     """
     size = len(outcomes) - len(outcomes) // MEMBERS
-    bound = _REGION * np.sqrt(size)
-    return round(bound if outcomes.numeric else min(bound, size / outcomes.count / 2))
+    return round(min(_REGION * np.sqrt(size), size / outcomes.classes / 2))
 
 
 def leaf_marks(learner: Any, bound: int) -> tuple[np.ndarray, np.ndarray]:
@@ -113,15 +102,13 @@ class Forest(Apportioned, Trees):
         super().__init__(trees=trees, random_state=random_state)
         self.verdicts = check_number("verdicts", verdicts, least=0, most=1)
 
-    def get_args(self) -> dict[str, Any]:
-        return {"verdicts": self.verdicts, **super().get_args()}
-
-    @one_blas_thread()
-    def _learn(
-        self, cases: CaseBase, rows: np.ndarray, features: Features, rng: np.random.Generator
-    ) -> tuple[dict[str, Any], np.ndarray]:
-        outcomes, width = Outcomes(cases, self.grouping), rows.shape[1]
-        learner, seen = _learner(outcomes, width, rng), np.zeros((self.trees, len(rows)), bool)
+    def _train(self, training: Training) -> State:
+        cases, features, rows, rng = training
+        outcomes = Outcomes.of(cases, self.grouping)
+        width = features.width
+        tried = round(np.sqrt(width + AXES_PER_BAG))
+        learner = outcomes.extra_tree(max_features=tried, random_state=legacy_generator(rng))
+        seen = np.zeros((self.trees, len(rows)), bool)
         strengths, spreads = np.zeros(width), rows.std(axis=0)
         trees, axes, marks, bound = [], [], [], _region_bound(outcomes)
         for turn, own in enumerate(track(spans(self.trees, TREES_PER_BAG), "Growing trees")):
@@ -129,7 +116,7 @@ class Forest(Apportioned, Trees):
                 bags = outcomes.folds(rng, least=1)
             seen[own] = bag = bags[turn % MEMBERS]
             plain, values = rows[bag], outcomes.values[bag]
-            axes.append(single(_discriminants(plain, values, outcomes.numeric, rng)))
+            axes.append(single(_discriminants(plain, outcomes.matrix(bag), rng)))
             inputs = np.asfortranarray(np.hstack([plain, plain @ axes[-1]]), np.float32)
             columns = np.r_[:width, width + turn * AXES_PER_BAG + np.arange(AXES_PER_BAG)]
             for _ in range(own.start, own.stop):
@@ -138,11 +125,12 @@ class Forest(Apportioned, Trees):
                 alone, slanted = np.split(learner.tree_.compute_feature_importances(), [width])
                 strengths += alone + _shares(axes[-1] * spreads[:, None], 0) @ slanted
         begins, verdicts = map(np.concatenate, zip(*marks, strict=True))
-        narrow = np.float32 if outcomes.numeric else np.min_scalar_type(outcomes.count)
-        marked = {"begins": begins, "verdicts": verdicts.astype(narrow), "ranks": outcomes.numeric}
-        return flattened(trees) | marked | {"axes": np.hstack(axes), "strengths": strengths}, seen
+        ranks = verdicts.dtype.kind == "f"
+        verdicts = verdicts.astype(np.float32 if ranks else np.min_scalar_type(outcomes.classes))
+        model = flattened(trees) | {"begins": begins, "verdicts": verdicts, "ranks": ranks}
+        return training.state(model | {"axes": np.hstack(axes), "strengths": strengths}, seen)
 
-    def _load(self, model: Mapping[str, Any], features: Features) -> int:
+    def _load_model(self, model: Mapping[str, Any], features: Features) -> int:
         """A point has each tree's region, and then its verdict."""
         self._axes = parameters(model, "axes", features.width, None)
         given = {"strengths": np.repeat(1 / features.widths, features.widths), **model}
@@ -167,7 +155,7 @@ class Forest(Apportioned, Trees):
         multiply(rows, self._axes, oblique)
         return self._nodes.leaves(np.concatenate([rows, oblique], axis=1)).astype(np.int64)
 
-    def _points(self, rows: np.ndarray) -> np.ndarray:
+    def _embed(self, rows: np.ndarray) -> np.ndarray:
         leaves = self._leaves(rows)
         return self._marks[leaves].transpose(0, 2, 1).reshape(2 * len(leaves), len(rows))
 
@@ -181,7 +169,7 @@ class Forest(Apportioned, Trees):
         (asked,), rows = self._features(query), self._features(cases)
         terms, width = self._terms, len(asked)
         lost = np.zeros((self._coordinates, len(rows)))
-        local = terms.locals(Table(self._points(asked[None])), Table(self._points(rows)))[:, 0]
+        local = terms.locals(Table(self._embed(asked[None])), Table(self._embed(rows)))[:, 0]
         lost[terms.columns] = local * terms.weights[:, None]
         splits = self._nodes.parting(self._leaves(asked[None]), self._leaves(rows))
         by_split = np.zeros((len(rows), sum(self._axes.shape)))

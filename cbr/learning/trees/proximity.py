@@ -8,8 +8,8 @@ import numpy as np
 from cbr.errors import check_count
 from cbr.kernels.learning.trees import find_leaves
 from cbr.kernels.similarity.distances import MISMATCH
-from cbr.learning.base import Learned
 from cbr.learning.encoding.features import Features
+from cbr.learning.on_features import OnFeatures
 from cbr.learning.state import check, single, stored
 from cbr.similarity.terms import Term, Terms
 
@@ -88,23 +88,20 @@ class Nodes:
             nodes = below
 
 
-class Trees(Learned):
+class Trees(OnFeatures):
     """A measure that is a mean over trees, with a key from −1 to 0."""
 
     def __init__(self, *, trees: int = 128, random_state: int | None = 0) -> None:
         super().__init__(random_state=random_state)
         self.trees = check_count("trees", trees)
 
-    def get_args(self) -> dict[str, Any]:
-        return {"trees": self.trees, **super().get_args()}
-
-    def _load(self, model: Mapping[str, Any], features: Features) -> int:
+    def _load_model(self, model: Mapping[str, Any], features: Features) -> int:
         self._nodes = Nodes(model, features.width)
         trees = len(self._nodes.roots)
         self._terms = Terms((Term(tree, MISMATCH, 1.0) for tree in range(trees)), mean=True)
         return trees
 
-    def _points(self, rows: np.ndarray) -> np.ndarray:
+    def _embed(self, rows: np.ndarray) -> np.ndarray:
         return self._nodes.leaves(rows)
 
     def similarity_of(self, keys: np.ndarray) -> np.ndarray:

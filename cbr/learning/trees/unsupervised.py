@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from cbr.cases import CaseBase, Table
+from cbr.cases import Table
 from cbr.errors import check_number
 from cbr.kernels.learning.trees import mass_keys
 from cbr.learning.encoding.features import Features
-from cbr.learning.state import check, single, stored
+from cbr.learning.on_features import Training
+from cbr.learning.state import State, check, single, stored
 from cbr.learning.trees.proximity import Nodes, Tree, Trees, flattened, grow, legacy_generator
 from cbr.progress import track
 
@@ -51,11 +52,10 @@ class UnsupervisedForest(Trees):
         InputError: an argument is out of range.
     """
 
-    def _learn(
-        self, cases: CaseBase, rows: np.ndarray, features: Features, rng: np.random.Generator
-    ) -> tuple[dict[str, Any], None]:
+    def _train(self, training: Training) -> State:
         from sklearn.tree import DecisionTreeClassifier
 
+        _, features, rows, rng = training
         size = min(len(rows), _MOST_IN_BAG // 2)
         learner = DecisionTreeClassifier(
             max_features="sqrt",
@@ -68,7 +68,7 @@ class UnsupervisedForest(Trees):
             shuffled = np.take_along_axis(real, np.repeat(donors, features.widths, axis=1), 0)
             both = np.concatenate([real[rng.integers(size, size=size)], shuffled])
             trees.append(grow(learner, both, np.repeat([0, 1], size)))
-        return flattened(trees), None
+        return training.state(flattened(trees))
 
 
 class UnsupervisedExtraTrees(Trees):
@@ -91,16 +91,12 @@ class UnsupervisedExtraTrees(Trees):
         super().__init__(trees=trees, random_state=random_state)
         self.smoothing = check_number("smoothing", smoothing, least=0, most=1)
 
-    def get_args(self) -> dict[str, Any]:
-        return {"smoothing": self.smoothing, **super().get_args()}
-
-    def _learn(
-        self, cases: CaseBase, rows: np.ndarray, features: Features, rng: np.random.Generator
-    ) -> tuple[dict[str, Any], None]:
+    def _train(self, training: Training) -> State:
+        _, _, rows, rng = training
         size = min(len(rows), _MOST_IN_BAG)
         least = max(2, round(self.smoothing * size))
         samples = _samples(rows, size, self.trees, rng)
-        return flattened(_random_trees(samples, rng, min_samples_split=least)), None
+        return training.state(flattened(_random_trees(samples, rng, min_samples_split=least)))
 
 
 def _heap_numbers(nodes: Nodes) -> np.ndarray:
@@ -130,18 +126,17 @@ class Mass(Trees):
         InputError: an argument is out of range.
     """
 
-    def _learn(
-        self, cases: CaseBase, rows: np.ndarray, features: Features, rng: np.random.Generator
-    ) -> tuple[dict[str, Any], None]:
+    def _train(self, training: Training) -> State:
+        _, features, rows, rng = training
         samples = _samples(rows, _LEAVES, self.trees, rng)
         model = flattened(_random_trees(samples, rng, max_depth=DEPTH))
         nodes = Nodes(model, features.width)
         counts = np.bincount(nodes.leaves(rows).astype(np.int64).ravel(), None, len(nodes.features))
         counts = counts[nodes.features < 0]
-        return model | {"counts": counts.astype(np.min_scalar_type(counts.max()))}, None
+        return training.state(model | {"counts": counts.astype(np.min_scalar_type(counts.max()))})
 
-    def _load(self, model: Mapping[str, Any], features: Features) -> int:
-        trees = super()._load(model, features)
+    def _load_model(self, model: Mapping[str, Any], features: Features) -> int:
+        trees = super()._load_model(model, features)
         numbers, leaves = _heap_numbers(self._nodes), np.flatnonzero(self._nodes.features < 0)
         counts = np.zeros((trees, 2 * _LEAVES))
         owners = np.searchsorted(self._nodes.roots, leaves, "right") - 1
@@ -152,7 +147,7 @@ class Mass(Trees):
         self._numbers, self._masses = numbers.astype(np.float64), counts / counts[:, 1:2]
         return trees
 
-    def _points(self, rows: np.ndarray) -> np.ndarray:
+    def _embed(self, rows: np.ndarray) -> np.ndarray:
         return self._numbers[self._nodes.leaves(rows).astype(np.int64)]
 
     def _keys(self, queries: Table, cases: Table, shape: tuple[int, int, int]) -> np.ndarray:

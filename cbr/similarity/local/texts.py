@@ -2,7 +2,6 @@
 
 import functools
 import math
-import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from cbr import codec
-from cbr.cases.words import words
+from cbr.cases.words import spaced_words, words
 from cbr.errors import InputError, check_choice, check_count
 from cbr.similarity.local.base import Local, as_label, check_flag
 from cbr.similarity.local.scorers import Scorer, blank
@@ -90,13 +89,12 @@ class TfIdf(Local):
         self.fitted = False
         self._texts = 0
         self._counts: dict[int, int] = {}  # by the digest of a word
-        # 0.1.0 cut words at combining marks, and took a run without spaces for one word.
         self._any_script = True
 
     def _counted(self, value: Any) -> Counter[str]:
         text = _text(value, fold=True)
         # Without a word, the whole text stands as one, so that it still equals itself.
-        return Counter((words(text) if self._any_script else re.findall(r"\w+", text)) or [text])
+        return Counter((words(text) if self._any_script else spaced_words(text)) or [text])
 
     def _rarity(self, word: str) -> float:
         found = self._counts.get(codec.digest(word), 0)
