@@ -17,10 +17,9 @@ from cbr.learning import (
     UnsupervisedExtraTrees,
     UnsupervisedForest,
     Weights,
-    forest,
-    trees,
 )
 from cbr.learning.losses import LOSSES
+from cbr.learning.trees import forest, proximity
 from cbr.similarity import Euclidean, Gower
 from tests.naive import learning as naive
 
@@ -39,7 +38,9 @@ def similarities(measure, cases):
 def test_flat_trees_reach_the_leaves_of_scikit_learn(seed):
     rows, new = np.random.default_rng(seed).normal(size=(2, 40, 3)).astype(np.float32)
     learners = [ExtraTreeRegressor(random_state=seed + i) for i in range(3)]
-    nodes = trees.Nodes(trees.flattened(trees.grow(x, rows, np.arange(40.0)) for x in learners), 3)
+    nodes = proximity.Nodes(
+        proximity.flattened(proximity.grow(x, rows, np.arange(40.0)) for x in learners), 3
+    )
     found = nodes.leaves(new.astype(float)) - nodes.roots[:, None]
     assert (found == [learner.apply(new) for learner in learners]).all()
 
