@@ -61,7 +61,7 @@ def searches(random: np.random.Generator, size: int) -> None:
 def tree(random: np.random.Generator) -> None:
     cases = cbr.CaseBase.from_table(random.random((10**6, COLUMNS)))
     measure, points = Gower().fit(cases), cases.situations
-    bound, queries = measure._bound(), points.like(random.random((COLUMNS, QUERIES)))
+    bound, queries = measure.bound(), points.like(random.random((COLUMNS, QUERIES)))
     whole, lists = Whole(Tree.of(points, bound), points), np.empty((QUERIES, 13), np.int64)
 
     def shortlists() -> int:

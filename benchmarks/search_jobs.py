@@ -10,7 +10,7 @@ from timing import Result, in_turns, peak, timed
 
 import cbr
 from cbr.cycle.inner import state_of
-from cbr.search import Scan
+from cbr.search.scan import Scan
 from cbr.search.tree import Tree
 
 K, QUERIES = 5, 5000
@@ -118,7 +118,7 @@ def building() -> Result:
     index = state_of(engine_on(rows)).index
 
     def build() -> Tree:
-        return Tree.of(index.points, index.measure._bound())
+        return Tree.of(index.points, index.measure.bound())
 
     ours, peer = in_turns(build, lambda: cKDTree(rows))
     tracemalloc.start()

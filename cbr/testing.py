@@ -71,9 +71,9 @@ def _check_scores(engine: Engine, plugin: Any, pairwise: Any) -> None:
     index = state_of(engine).index
     # Energies compare the cases of many neighbourhoods in one call.
     ring = np.column_stack([np.arange(len(cases)), np.roll(np.arange(len(cases)), 1)])
-    within = index.measure.similarity_of(
-        index.measure.keys_within(index.points.take(ring.ravel()), 2)
-    )
+    points = index.points.take(ring.ravel())
+    keys = index.measure.grouped_keys(points, points, (len(ring), 2, 2))
+    within = index.measure.similarity_of(keys)
     expected = scores[ring[:, :, None], ring[:, None, :]]
     _expect_same(within, expected, "it scores a pair otherwise among other cases.")
     if index.measure.symmetric or (

@@ -20,7 +20,7 @@ from cbr.lazy import cached_property
 from cbr.outcomes import Classes
 from cbr.outcomes.costs import ClassWeights, Costs, Stakes
 from cbr.progress import track
-from cbr.search import LeftOut
+from cbr.search.base import LeftOut
 from cbr.similarity.index import CaseIndex
 from cbr.validation.folds import Grouping
 

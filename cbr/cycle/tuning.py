@@ -10,7 +10,7 @@ from cbr.cycle.reuse import Answers, Calibration, Hidden, Reuse, boltzmann
 from cbr.energy.base import Energy
 from cbr.energy.neighbourhoods import Neighbourhoods, WholeBase
 from cbr.kernels.rounding import FARTHEST, round_keys
-from cbr.search import LeftOut
+from cbr.search.base import LeftOut
 from cbr.similarity.index import CaseIndex
 from cbr.validation.folds import deal
 from cbr.validation.references import References

@@ -10,7 +10,7 @@ from cbr.energy.ties import Counted, Ranking
 from cbr.kernels.rounding import FARTHEST
 from cbr.lazy import cached_property
 from cbr.outcomes.costs import Stakes
-from cbr.search import LeftOut
+from cbr.search.base import LeftOut
 from cbr.similarity.index import CaseIndex
 
 

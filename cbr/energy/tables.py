@@ -9,7 +9,7 @@ import numpy as np
 from cbr.cases import Table
 from cbr.kernels.energy import selection
 from cbr.outcomes import OutcomeType
-from cbr.search import LeftOut
+from cbr.search.base import LeftOut
 from cbr.similarity.index import CaseIndex
 
 LOSSES = {"hinge": selection.HINGE, "mce": selection.MCE, "log": selection.LOG}

@@ -13,7 +13,7 @@ from cbr.cases import Table
 from cbr.cases.copies import fingerprints
 from cbr.kernels.energy.ties import share_places
 from cbr.kernels.rounding import FARTHEST
-from cbr.search import LeftOut
+from cbr.search.base import LeftOut
 from cbr.similarity.index import CaseIndex
 
 MOST_TIED = 32

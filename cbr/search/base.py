@@ -2,16 +2,14 @@
 
 import abc
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Self
+from typing import Protocol, Self
 
 import attrs
 import numpy as np
 
 from cbr.cases import Table
 from cbr.cases.query.filters import Filter
-
-if TYPE_CHECKING:
-    from cbr.similarity import Similarity
+from cbr.search.bounds import Bound
 
 Found = tuple[np.ndarray, np.ndarray]  # positions and keys, each (queries, k), best first
 
@@ -70,6 +68,26 @@ class LeftOut:
 NOTHING = LeftOut()
 
 
+class Measure(Protocol):
+    """What a search needs of a similarity. `Similarity` says what each of these does."""
+
+    compiled: bool
+
+    def keys(self, queries: Table, cases: Table) -> np.ndarray: ...
+
+    def grouped_keys(
+        self, queries: Table, cases: Table, shape: tuple[int, int, int]
+    ) -> np.ndarray: ...
+
+    def bound(self) -> Bound: ...
+
+    def squares(self) -> tuple[np.ndarray, np.ndarray] | None: ...
+
+    def vectors(self, points: Table) -> np.ndarray | None: ...
+
+    def search(self, points: Table) -> "Search": ...
+
+
 class Search(abc.ABC):
     """The cases of one snapshot, as the `points` of a `measure`, less those that fail `filter`.
 
@@ -77,7 +95,7 @@ class Search(abc.ABC):
     Threads may share a search.
     """
 
-    def __init__(self, measure: "Similarity", points: Table) -> None:
+    def __init__(self, measure: Measure, points: Table) -> None:
         self.measure, self.points = measure, points
         self.filter: Filter | None = None
 
@@ -128,7 +146,7 @@ class Search(abc.ABC):
         """
 
     def successor(
-        self, measure: "Similarity", points: Table, sources: np.ndarray | None = None
+        self, measure: Measure, points: Table, sources: np.ndarray | None = None
     ) -> "Search":
         """The search of a later snapshot, or under a query's own weights, reusing what it can.
 

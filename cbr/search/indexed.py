@@ -1,21 +1,18 @@
 """The search that uses a tree while that pays."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
 from cbr.cases import Table
 from cbr.cases.query.filters import Filter
-from cbr.search.base import Found, LeftOut, Search, unfilled
+from cbr.search.base import Found, LeftOut, Measure, Search, unfilled
 from cbr.search.bounds import Bound
 from cbr.search.keeper import Keeper
 from cbr.search.products import Products
 from cbr.search.pruned import SPARE, Pruned
 from cbr.search.scan import Scan, best_of
-
-if TYPE_CHECKING:
-    from cbr.similarity import Similarity
 
 FEWEST_CASES = 2048
 ONE_QUERY = 2**17  # values that a scan reads in the time of the tree's extra steps
@@ -62,7 +59,7 @@ class Indexed(Pruned):
     @property
     def _bound(self) -> Bound:
         if "bound" not in self._memo:
-            self._memo["bound"] = self.measure._bound()
+            self._memo["bound"] = self.measure.bound()
         return self._memo["bound"]
 
     def _pays(self, queries: int) -> bool:
@@ -136,7 +133,7 @@ class Indexed(Pruned):
         yield from self.fallback.tied(queries[done:], keys[done:], hidden[done:])
 
     def successor(
-        self, measure: "Similarity", points: Table, sources: np.ndarray | None = None
+        self, measure: Measure, points: Table, sources: np.ndarray | None = None
     ) -> Search:
         keeper, fallback = self._keeper, self.fallback.successor(measure, points, sources)
         if points is self.points and sources is None:
@@ -148,7 +145,7 @@ class Indexed(Pruned):
         return later
 
 
-def search_of(measure: "Similarity", points: Table) -> Search:
+def search_of(measure: Measure, points: Table) -> Search:
     """The fastest exact search. Each kind leaves to the next whatever it cannot speed up."""
     if FEWEST_CASES <= len(points) < 2**31:
         return Indexed(Products(Scan(measure, points)))

@@ -1,18 +1,15 @@
 """When the tree of a snapshot is grown, and when it is replaced."""
 
 import os
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from cbr.cases import Table
 from cbr.resources import Lock
-from cbr.search.base import NOTHING
+from cbr.search.base import NOTHING, Measure
 from cbr.search.bounds import Bound
 from cbr.search.tree import Tree, Whole
-
-if TYPE_CHECKING:
-    from cbr.similarity import Similarity
 
 # Work is counted in the pairs that were scanned. A tree costs about 50 scans of the base to grow,
 # and its kernels must be compiled once, which is worth it sooner for a large base.
@@ -38,7 +35,7 @@ def _prunes(points: Table, bound: Bound) -> bool:
 class Keeper:
     """The tree of one snapshot, which its filters and the measures of its queries share."""
 
-    def __init__(self, points: Table, measure: "Similarity") -> None:
+    def __init__(self, points: Table, measure: Measure) -> None:
         self.points, self.measure = points, measure
         self.tree: Tree | None = None
         self._owed = 0  # the work so far that a new tree would have saved
@@ -82,7 +79,7 @@ class Keeper:
         return self._whole
 
     def _grow(self) -> None:
-        bound = self.measure._bound()
+        bound = self.measure.bound()
         width = len(bound.columns)
         if not width or (width > _FEW_COLUMNS and not _prunes(self.points, bound)):
             self._useless_up_to = 2 * len(self.points)

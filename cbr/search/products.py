@@ -1,6 +1,6 @@
 """Shortlists for dense vectors, from 32-bit matrix products."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,13 +8,9 @@ from cbr import resources
 from cbr.cases import Table
 from cbr.kernels.search.best import keep_best
 from cbr.kernels.search.quantised import byte_products, quantise
-from cbr.kernels.similarity.distances import SQUARED
-from cbr.search.base import Found, LeftOut, Search, unfilled
+from cbr.search.base import Found, LeftOut, Measure, Search, unfilled
 from cbr.search.pruned import SPARE, Pruned
 from cbr.search.scan import CONSECUTIVE, Scan
-
-if TYPE_CHECKING:
-    from cbr.similarity import Similarity
 
 _LEAST_WIDTH = 16
 _FIRST_SCANS = 2  # queries that scan before the rows are made, which costs about as much
@@ -65,7 +61,7 @@ def _lengths(rows: np.ndarray) -> np.ndarray:
 class _Cosines:
     """For a measure with `vectors`. Those of 32 bits are not copied."""
 
-    def __init__(self, measure: "Similarity", width: int) -> None:
+    def __init__(self, measure: Measure, width: int) -> None:
         self.measure, self.error = measure, (width + 8) * 2.0**-24
 
     def cases(self, points: Table, start: int) -> _Rows | None:
@@ -116,16 +112,15 @@ class _Distances:
         return np.where(lengths < _LONGEST, scores - slack - _SHORTEST**2, np.nan)
 
 
-def _space(measure: "Similarity", points: Table) -> _Cosines | _Distances | None:
-    terms, first = measure.terms, measure.vectors(points[:1])
+def _space(measure: Measure, points: Table) -> _Cosines | _Distances | None:
+    first = measure.vectors(points[:1])
     if first is not None:
         return _Cosines(measure, first.shape[1])
-    if terms is None or len(terms.columns) < _LEAST_WIDTH or points.gaps:
-        return None
-    if (terms.forms != SQUARED).any() or terms.rooted not in (0, len(terms.columns)):
+    squares = measure.squares()
+    if squares is None or len(squares[0]) < _LEAST_WIDTH or points.gaps:
         return None
     sample = points.take(np.arange(0, len(points), len(points) // 256 | 1))
-    return _Distances(terms.columns, terms.scales, sample)
+    return _Distances(*squares, sample)
 
 
 class _Matrix:
@@ -142,7 +137,7 @@ class _Matrix:
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return _Matrix, ()
 
-    def parts(self, measure: "Similarity", points: Table) -> list[_Rows]:
+    def parts(self, measure: Measure, points: Table) -> list[_Rows]:
         """None at all if the measure or the values do not suit."""
         if self._parts is not None:
             return self._parts
@@ -225,7 +220,7 @@ class Products(Pruned):
         return (positions, keys), np.flatnonzero(contending[:, -1] | ~contending[:, 0])
 
     def successor(
-        self, measure: "Similarity", points: Table, sources: np.ndarray | None = None
+        self, measure: Measure, points: Table, sources: np.ndarray | None = None
     ) -> Search:
         same, matrix = measure is self.measure and sources is None, self._matrix
         return Products(Scan(measure, points), _Matrix(matrix if same else None))

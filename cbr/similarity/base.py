@@ -2,14 +2,17 @@
 
 import abc
 import copy
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, Self
 
 import numpy as np
 
 from cbr.cases import Attribute, CaseBase, Table
 from cbr.errors import InputError, check_number, shown, unknown
-from cbr.search import Bound, Search, search_of
+from cbr.kernels.similarity.distances import SQUARED
+from cbr.search.base import Search
+from cbr.search.bounds import Bound
+from cbr.search.indexed import search_of
 from cbr.similarity.bounding import bound_of_terms
 from cbr.similarity.terms import Terms
 
@@ -39,6 +42,20 @@ def checked_missing(missing: Missing) -> Missing:
     return check_number('missing, if not "skip",', missing, least=0, most=1)
 
 
+def group_by_group(
+    keys: Callable[[Table, Table], np.ndarray],
+    queries: Table,
+    cases: Table,
+    shape: tuple[int, int, int],
+) -> np.ndarray:
+    """`Similarity.grouped_keys`, from a function that scores one group."""
+    out = np.empty(shape)
+    groups, rows, width = shape
+    for g in range(groups if out.size else 0):
+        out[g] = keys(queries[g * rows : (g + 1) * rows], cases[g * width : (g + 1) * width])
+    return out
+
+
 class Similarity(abc.ABC):
     """The base of the built-in similarities. A plugin is a function, or an `Embedding`.
 
@@ -56,7 +73,15 @@ class Similarity(abc.ABC):
     compiled = True
     # Whether it learns more from the cases than scales, so that a far query may look near.
     learned = False
+    # The weighted distance between points whose negative is the key, if there is one.
     _terms: Terms | None = None
+
+    def __init_subclass__(cls) -> None:
+        if "keys" in vars(cls):  # an index would go on pruning by the keys that it replaces
+            raise InputError(
+                f"{cls.__name__} cannot override keys. Write a function of two cases, or an "
+                "Embedding."
+            )
 
     def fit(self, cases: CaseBase) -> Self:
         """Fit anew. An engine that is given a fitted measure leaves it alone.
@@ -100,23 +125,16 @@ class Similarity(abc.ABC):
         """
         return None
 
-    @property
-    def scores_itself(self) -> bool:
-        """Whether a subclass overrides `keys`, so that no inherited fast form can stand for it."""
-        return type(self).keys is not Similarity.keys
-
-    @property
-    def terms(self) -> Terms | None:
-        """The weighted distance between points whose negative is the key, if there is one."""
-        return None if self.scores_itself else self._terms
-
-    @terms.setter
-    def terms(self, terms: Terms | None) -> None:
-        self._terms = terms
-
-    def _bound(self) -> Bound:
+    def bound(self) -> Bound:
         """What an index may prune by. One without columns leaves the search to a scan."""
-        return bound_of_terms(self.terms)
+        return bound_of_terms(self._terms)
+
+    def squares(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """Columns and their scales, if the key falls as the sum of their squares rises."""
+        terms = self._terms
+        if terms is None or (terms.forms != SQUARED).any() or 0 < terms.rooted < len(terms.forms):
+            return None
+        return terms.columns, terms.scales
 
     def vectors(self, points: Table) -> np.ndarray | None:
         """(points, length), if the key never falls as the cosine of two such rows rises."""
@@ -124,41 +142,16 @@ class Similarity(abc.ABC):
 
     def keys(self, queries: Table, cases: Table) -> np.ndarray:
         """A new C-contiguous (queries, cases) array of keys, from points."""
-        return self._keys(queries, cases, (1, len(queries), len(cases)))[0]
-
-    def _keys(self, queries: Table, cases: Table, shape: tuple[int, int, int]) -> np.ndarray:
-        """`grouped_keys`. A measure overrides this or `keys`, or else sets `terms`."""
-        if self._terms is None:
-            raise NotImplementedError(f"{type(self).__name__} must define keys.")
-        return self._terms.grouped_keys(queries, cases, shape)
+        return self.grouped_keys(queries, cases, (1, len(queries), len(cases)))[0]
 
     def grouped_keys(self, queries: Table, cases: Table, shape: tuple[int, int, int]) -> np.ndarray:
-        """Keys (groups, queries, cases), where the groups lie one after another on each side."""
-        if not self.scores_itself:
-            return self._keys(queries, cases, shape)
-        out, (_, rows, width) = np.empty(shape), shape
-        for g in range(len(out)):
-            out[g] = self.keys(
-                queries[g * rows : (g + 1) * rows], cases[g * width : (g + 1) * width]
-            )
-        return out
+        """Keys (groups, queries, cases), where the groups lie one after another on each side.
 
-    def keys_within(self, points: Table, size: int) -> np.ndarray:
-        """(groups, size, size): the keys inside each run of `size` points."""
-        return self.grouped_keys(points, points, (len(points) // size, size, size))
-
-    def nearest(self, queries: Table, cases: Table, k: int) -> tuple[np.ndarray, np.ndarray]:
-        """Each query's best cases.
-
-        Args:
-            queries: their points, from `encode`.
-            cases: their points.
-            k: how many, up to all.
-
-        Returns:
-            Their positions and their keys, each (queries, k), best first.
+        A measure overrides this, or else sets `_terms`.
         """
-        return self.search(cases).best(queries, k)
+        if self._terms is None:
+            raise NotImplementedError(f"{type(self).__name__} must define grouped_keys.")
+        return self._terms.grouped_keys(queries, cases, shape)
 
     def search(self, points: Table) -> Search:
         """The kind of search that suits the measure.
@@ -276,12 +269,13 @@ class WithoutAttributes(Wrapper):
     def __init__(self, measure: Similarity, absent: frozenset[str]) -> None:
         self.measure, self.absent = measure, absent
         self.symmetric, self.compiled = measure.symmetric, measure.compiled
-        self.terms, self.learned = measure.terms, measure.learned
+        self._terms = measure._terms
+        self.learned = measure.learned
 
     def encode(self, table: Table) -> Table:
         return self.measure.encode(table.with_gaps_in(self.absent))
 
-    def _keys(self, queries: Table, cases: Table, shape: tuple[int, int, int]) -> np.ndarray:
+    def grouped_keys(self, queries: Table, cases: Table, shape: tuple[int, int, int]) -> np.ndarray:
         return self.measure.grouped_keys(queries, cases, shape)
 
     def key_parts(self, query: Table, cases: Table) -> tuple[list[str], np.ndarray]:

@@ -11,8 +11,7 @@ import numpy as np
 from cbr.cases import Table
 from cbr.kernels.similarity import composite as steps
 from cbr.kernels.similarity.distances import ABSOLUTE, MISMATCH, PRESENCE, SQUARED
-from cbr.search import Bound, Rise
-from cbr.search.bounds import Gauge
+from cbr.search.bounds import Bound, Gauge, Rise
 from cbr.similarity.program import Program
 from cbr.similarity.terms import Terms
 

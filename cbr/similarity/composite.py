@@ -12,7 +12,7 @@ from cbr.cases import Attribute, CaseBase, Table
 from cbr.cases.values import located
 from cbr.errors import InputError, LimitError, check_choice, shown, unknown
 from cbr.kernels.similarity import composite as kernels
-from cbr.search import Bound
+from cbr.search.bounds import Bound
 from cbr.similarity.base import Missing, Similarity, checked_missing, checked_weights
 from cbr.similarity.bounding import bound_of_program
 from cbr.similarity.local.base import Local, scores_itself
@@ -277,14 +277,14 @@ class Composite(Similarity):
             lookup.admit(table)
         return table
 
-    def _bound(self) -> Bound:
-        return Bound([]) if self.scores_itself else bound_of_program(self._program)
+    def bound(self) -> Bound:
+        return bound_of_program(self._program)
 
     def vectors(self, points: Table) -> np.ndarray | None:
-        lookup = None if self.scores_itself else self._program.lone_lookup
+        lookup = self._program.lone_lookup
         return lookup.vectors(points) if lookup else None
 
-    def _keys(self, queries: Table, cases: Table, shape: tuple[int, int, int]) -> np.ndarray:
+    def grouped_keys(self, queries: Table, cases: Table, shape: tuple[int, int, int]) -> np.ndarray:
         return self._program.grouped_keys(queries, cases, shape)
 
     def similarity_of(self, keys: np.ndarray) -> np.ndarray:

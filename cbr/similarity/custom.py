@@ -10,7 +10,7 @@ from cbr import registry
 from cbr.cases import Table
 from cbr.errors import InputError, shown
 from cbr.kernels.rounding import round_keys
-from cbr.similarity.base import Similarity
+from cbr.similarity.base import Similarity, group_by_group
 from cbr.similarity.embedding import Embedded, Embedding
 from cbr.similarity.plugged import Adapter, checked_scores
 
@@ -28,10 +28,11 @@ class Custom(Adapter):
                 del row[name]
         return rows
 
-    def keys(self, queries: Table, cases: Table) -> np.ndarray:
+    def grouped_keys(self, queries: Table, cases: Table, shape: tuple[int, int, int]) -> np.ndarray:
+        return group_by_group(self._scores, queries, cases, shape)
+
+    def _scores(self, queries: Table, cases: Table) -> np.ndarray:
         shape = (len(queries), len(cases))
-        if 0 in shape:
-            return np.empty(shape)
         anchors, others, measure = self._rows(queries), self._rows(cases), self.wrapped
         with registry.blaming(measure, "similarity"):
             if hasattr(measure, "batch"):

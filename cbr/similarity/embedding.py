@@ -95,11 +95,11 @@ class Embedded(Adapter):
         if not width:
             raise InputError(f"The similarity {self!r} embeds a case in no coordinates.")
         if self._metric == "euclidean":
-            self.terms = Terms.euclidean(width)
+            self._terms = Terms.euclidean(width)
         elif self._metric:
             # Between unit vectors, 1 − cosine is half the squared distance.
             form, scale = (ABSOLUTE, 1.0) if self._metric == "manhattan" else (SQUARED, 0.5)
-            self.terms = Terms((Term(j, form, scale) for j in range(width)), mean=False)
+            self._terms = Terms((Term(j, form, scale) for j in range(width)), mean=False)
         return self
 
     def _points(self, table: Table) -> np.ndarray:
@@ -117,9 +117,9 @@ class Embedded(Adapter):
                 points = points / np.sqrt(np.nansum(points * points, axis=1, keepdims=True))
         return Table(points.T)
 
-    def _keys(self, queries: Table, cases: Table, shape: tuple[int, int, int]) -> np.ndarray:
+    def grouped_keys(self, queries: Table, cases: Table, shape: tuple[int, int, int]) -> np.ndarray:
         if not self._own:
-            return super()._keys(queries, cases, shape)
+            return super().grouped_keys(queries, cases, shape)
         groups, rows, width = shape
         asked = queries.data.T.reshape(groups, rows, self._width)
         held = cases.data.T.reshape(groups, width, self._width)

@@ -13,8 +13,8 @@ from cbr.errors import InputError, shown, unknown
 from cbr.kernels.similarity.distances import ABSOLUTE, AROUND, GIVEN, MISMATCH, NEARLY, PRESENCE
 from cbr.similarity.base import Missing, checked_missing
 from cbr.similarity.composite import Composite
-from cbr.similarity.contents import suited_measure
 from cbr.similarity.distances import Distance
+from cbr.similarity.local.contents import suited_measure
 from cbr.similarity.ranges import warn_of_outliers
 from cbr.similarity.terms import Term, Terms
 
@@ -149,9 +149,9 @@ class Gower(Distance):
         return table
 
     def vectors(self, points: Table) -> np.ndarray | None:
-        terms = self.terms
-        lone = terms and len(terms.columns) == len(terms.measures) == 1 and self.missing == "skip"
-        return self._terms.measures[0].vectors(points) if lone else None
+        terms = self._terms
+        lone = len(terms.columns) == len(terms.measures) == 1 and self.missing == "skip"
+        return terms.measures[0].vectors(points) if lone else None
 
     def similarity_of(self, keys: np.ndarray) -> np.ndarray:
         return np.maximum(1 + keys, 0.0)

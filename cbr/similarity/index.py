@@ -9,7 +9,7 @@ from cbr.cases import CaseBase, Table
 from cbr.cases.query.filters import Filter
 from cbr.lazy import cached_property
 from cbr.outcomes import OutcomeType, outcome_type
-from cbr.search import LeftOut, Search
+from cbr.search.base import LeftOut, Search
 from cbr.similarity.base import Similarity
 
 # Past this many coordinates, a key costs more to work out than to look up.
@@ -100,7 +100,7 @@ class CaseIndex:
 
     def own_keys(self, queries: Table) -> np.ndarray:
         """The key of each query with itself."""
-        return self.measure.keys_within(queries, 1).ravel()
+        return self.measure.grouped_keys(queries, queries, (len(queries), 1, 1)).ravel()
 
     def pair_keys(self, queries: Table, positions: np.ndarray) -> np.ndarray:
         """(queries, k + 1, k + 1): all keys among a query, at index 0, and its k cases."""
@@ -114,7 +114,7 @@ class CaseIndex:
         joined[:, :, 0] = queries.data
         joined[:, :, 1:] = self.points.array.take(positions + self.points.start, 1)
         points = queries.like(joined.reshape(len(joined), -1), queries.gaps or self.points.gaps)
-        return self.measure.keys_within(points, k + 1)
+        return self.measure.grouped_keys(points, points, (count, k + 1, k + 1))
 
     def _gathered(self, queries: Table, shared: np.ndarray, slots: np.ndarray) -> np.ndarray:
         points, keys = self.points.take(shared), self.measure.keys

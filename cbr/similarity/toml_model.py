@@ -1,4 +1,7 @@
-"""A similarity model as a TOML file. docs/similarities.md describes the format."""
+"""A measure from the tables of a TOML model, and a model to start from.
+
+docs/similarities.md describes the format.
+"""
 
 import contextlib
 import os
@@ -11,12 +14,12 @@ import numpy as np
 from cbr import limits, registry
 from cbr.cases import CaseBase
 from cbr.errors import InputError, LimitError, check_choice, check_number, shown, unknown
+from cbr.readers.measures import read_model
 from cbr.similarity.base import Similarity, checked_missing
 from cbr.similarity.composite import AGGREGATES, Composite
-from cbr.similarity.contents import suited_measure
 from cbr.similarity.custom import as_similarity
 from cbr.similarity.local import Taxonomy
-from cbr.similarity.local.taxonomy import read_text
+from cbr.similarity.local.contents import suited_measure
 from cbr.similarity.staged import Staged
 
 Key = tuple[str, ...]
@@ -158,15 +161,7 @@ def read_toml(path: str | os.PathLike[str]) -> Similarity:
     Raises:
         InputError: naming the file and the key that is wrong.
     """
-    import tomllib
-
-    text = read_text(Path(path))
-    try:
-        table = tomllib.loads(text)
-    except RecursionError:
-        raise LimitError(f"{path} is nested too deeply.") from None
-    except ValueError as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from None
+    table = read_model(Path(path))
     try:
         return _model(table, Path(path).parent)
     except InputError as error:

@@ -1,15 +1,17 @@
 """Any measure, for one query that has ranges or lists in the place of values."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import TypeVar
 
 import numpy as np
 
 from cbr.cases import Table
 from cbr.cases.query.wishes import Wish
 from cbr.resources import spans
-from cbr.similarity.base import Similarity, Wrapper
+from cbr.similarity.base import Similarity, Wrapper, group_by_group
 from cbr.similarity.index import CaseIndex
+
+T = TypeVar("T")
 
 _ROWS_AT_ONCE = 4096
 
@@ -86,7 +88,10 @@ class Wishing(Wrapper):
             keys[some] = self.measure.grouped_keys(first, second, (len(first), 1, 1)).ravel()
         return keys
 
-    def keys(self, queries: Table, cases: Table) -> np.ndarray:
+    def grouped_keys(self, queries: Table, cases: Table, shape: tuple[int, int, int]) -> np.ndarray:
+        return group_by_group(self._scores, queries, cases, shape)
+
+    def _scores(self, queries: Table, cases: Table) -> np.ndarray:
         asking, asked = queries.data[-1] > 0, cases.data[-1] > 0
         if asking.all():
             keys = np.empty((len(queries), len(cases)))
@@ -98,41 +103,31 @@ class Wishing(Wrapper):
             keys[asking] = self._with_query(cases)
         return keys
 
-    def _each_query(self, cases: Table) -> Iterator[tuple[Table, np.ndarray]]:
-        """Each query that suits some of the cases, with their positions."""
+    def _case_by_case(
+        self, explain: Callable[[Table, Table], Iterable[T]], cases: Table
+    ) -> list[T]:
+        """What `explain` says of each case, under the query that suits it."""
         suited = self._suited(cases.data[self._columns])
         _, first, inverse = np.unique(
             suited.data[self._columns], return_index=True, return_inverse=True, axis=1
         )
+        found: dict[int, T] = {}
         for number, row in enumerate(first.tolist()):
-            yield suited[row : row + 1], np.flatnonzero(inverse == number)
+            rows = np.flatnonzero(inverse == number)
+            found.update(zip(rows, explain(suited[row : row + 1], cases.take(rows)), strict=True))
+        return [found[i] for i in range(len(cases))]
 
     def parts(self, query: Table, cases: Table) -> tuple[list[dict[str, float]], list[float]]:
-        found: dict[int, Any] = {}
-        for suited, rows in self._each_query(cases):
-            found.update(
-                zip(
-                    rows,
-                    zip(*self.measure.parts(suited, cases.take(rows)), strict=True),
-                    strict=True,
-                )
-            )
-        return [found[i][0] for i in range(len(cases))], [found[i][1] for i in range(len(cases))]
+        found = self._case_by_case(lambda *two: zip(*self.measure.parts(*two), strict=True), cases)
+        return [parts for parts, _ in found], [coverage for _, coverage in found]
 
     def key_parts(self, query: Table, cases: Table) -> tuple[list[str], np.ndarray]:
         names, _ = self.measure.key_parts(self._rows[:1], cases[:1])
-        parts = np.empty((len(names), len(cases)))
-        for suited, rows in self._each_query(cases) if names else ():
-            parts[:, rows] = self.measure.key_parts(suited, cases.take(rows))[1]
-        return names, parts
+        found = self._case_by_case(lambda *two: self.measure.key_parts(*two)[1].T, cases)
+        return names, np.reshape(found, (len(cases), len(names))).T
 
     def matched_words(self, query: Table, cases: Table) -> list[dict[str, list[str]]]:
-        found: dict[int, Any] = {}
-        for suited, rows in self._each_query(cases):
-            found.update(
-                zip(rows, self.measure.matched_words(suited, cases.take(rows)), strict=True)
-            )
-        return [found[i] for i in range(len(cases))]
+        return self._case_by_case(self.measure.matched_words, cases)
 
 
 def under_wishes(index: CaseIndex, query: Table, wishes: Mapping[int, Wish]) -> CaseIndex:

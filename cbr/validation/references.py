@@ -7,7 +7,7 @@ import numpy as np
 from cbr.cases import CaseBase, Table
 from cbr.cases.query.coding import many_queries
 from cbr.errors import InputError
-from cbr.search import LeftOut
+from cbr.search.base import LeftOut
 from cbr.similarity.index import CaseIndex
 from cbr.validation.folds import Grouping
 from cbr.validation.sampling import row_priorities, sample

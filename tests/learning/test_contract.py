@@ -100,7 +100,8 @@ def test_keys_are_symmetric_and_do_not_depend_on_the_batch(name, monkeypatch):
             measure.keys(alone, measure.encode(CASES.situations[5:18])) == keys[row, 5:18]
         ).all()
     monkeypatch.setattr(base, "ROWS_AT_ONCE", 50)
-    within = measure.keys_within(measure.encode(CASES.situations)[10:], 11)
+    points = measure.encode(CASES.situations)[10:]
+    within = measure.grouped_keys(points, points, (10, 11, 11))
     assert (within[4] == keys[54:65, 54:65]).all()
 
 

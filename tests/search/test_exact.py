@@ -14,7 +14,9 @@ import cbr
 from cbr import progress
 from cbr.cases.query.filters import Filter
 from cbr.cycle.inner import state_of
-from cbr.search import LeftOut, Scan, indexed, keeper, products
+from cbr.search import indexed, keeper, products
+from cbr.search.base import LeftOut
+from cbr.search.scan import Scan
 from cbr.search.tree import Tree
 from cbr.similarity import Composite, Euclidean, Gower, KPrototypes, Staged, local
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cbr
-from cbr.search import best_of
+from cbr.search.scan import best_of
 from cbr.similarity import Gower
 
 
@@ -27,4 +27,4 @@ def test_blocks_and_threads_do_not_change_the_result(threads, count, k):
     cases = cbr.CaseBase.from_table(np.random.default_rng(0).integers(0, 30, (70_001, 3)))
     measure, points = Gower().fit(cases), cases.situations
     wanted = np.argsort(-measure.keys(points[:count], points), axis=1, kind="stable")[:, :k]
-    assert (measure.nearest(points[:count], points, k)[0] == wanted).all()
+    assert (measure.search(points).best(points[:count], k)[0] == wanted).all()

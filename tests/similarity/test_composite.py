@@ -75,7 +75,7 @@ def test_against_the_definitions(seed, gaps):
         np.testing.assert_allclose(np.where(keys < 0, np.nan, keys), exact, atol=1e-11)
     whole = measure.keys(points, points)
     assert not measure.symmetric or (whole == whole.T).all()
-    for group, keys in enumerate(measure.keys_within(points, 3)):
+    for group, keys in enumerate(measure.grouped_keys(points, points, (len(points) // 3, 3, 3))):
         assert (keys == whole[3 * group : 3 * group + 3, 3 * group : 3 * group + 3]).all()
     assert (measure.keys(points, points.like(points.data, gaps=True)) == whole).all()
 

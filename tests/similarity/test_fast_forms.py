@@ -62,7 +62,8 @@ def test_a_vectorised_local_measure_equals_its_function(seed, block):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(plugged, "_BLOCK", block)
         assert (fast.keys(queries, points) == slow.keys(queries, points)).all()
-        assert (fast.keys_within(points, 3) == slow.keys_within(points, 3)).all()
+        groups = points, points, (len(points) // 3, 3, 3)
+        assert (fast.grouped_keys(*groups) == slow.grouped_keys(*groups)).all()
     assert fast.compiled and not fast.symmetric
 
 
@@ -88,16 +89,9 @@ def test_a_subclass_runs_in_the_kernel_unless_it_scores_itself():
         assert engine.similarity.compiled == engine.similarity.symmetric == (scale == 1)
 
 
-def test_a_whole_measure_that_overrides_its_keys_offers_no_terms():
-    class Reversed(Gower):
-        def keys(self, queries, cases):
-            return -1 - super().keys(queries, cases)
-
-    cases = cbr.CaseBase.from_table({"x": [0, 1, 4, 2]})
-    measure = Reversed().fit(cases)
-    assert measure.terms is None and Gower().fit(cases).terms is not None
-    assert measure.keys_within(cases.situations, 2)[0].tolist() == [[-1, -0.75], [-0.75, -1]]
-    assert cbr.Engine(cases, measure).retrieve({"x": 0})[0].id == 2
+def test_a_whole_measure_cannot_override_the_keys_that_an_index_prunes_by():
+    with pytest.raises(cbr.errors.InputError, match="Reversed cannot override keys"):
+        type("Reversed", (Gower,), {"keys": lambda self, queries, cases: 0})
 
 
 def test_a_plugin_that_happens_to_have_those_methods_is_still_called():
@@ -169,7 +163,7 @@ def test_an_embedding_is_searched_as_a_built_in_is():
         for each in (Points("euclidean"), Euclidean())
     )
     assert type(plugin) is type(built_in)
-    assert plugin.measure.terms.rooted == 2
+    assert plugin.measure._terms.rooted == 2
 
 
 @pytest.mark.parametrize(

@@ -96,7 +96,7 @@ class Twins(FromPairs):
         twin_points(rows, *self._layers, points)
         return points
 
-    def _keys(self, queries: Table, cases: Table, shape: tuple[int, int, int]) -> np.ndarray:
+    def grouped_keys(self, queries: Table, cases: Table, shape: tuple[int, int, int]) -> np.ndarray:
         out = np.empty(shape)
         sides = (queries.array, queries.start, cases.array, cases.start)
         twin_keys(*sides, *self._head, self._squashed, out)

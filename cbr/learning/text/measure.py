@@ -144,7 +144,7 @@ class Text(Apportioned):
     def encode(self, table: Table) -> Table:
         return super().encode(self._gower.encode(table))
 
-    def _keys(self, queries: Table, cases: Table, shape: tuple[int, int, int]) -> np.ndarray:
+    def grouped_keys(self, queries: Table, cases: Table, shape: tuple[int, int, int]) -> np.ndarray:
         keys = self._apart.grouped_keys(queries, cases, shape)
         if self.resemblance:
             keys += self.resemblance * self._gower.grouped_keys(queries, cases, shape).clip(

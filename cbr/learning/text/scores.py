@@ -11,8 +11,8 @@ from cbr.kernels.learning.margins import add_scores, descend_duals
 from cbr.learning.outcomes import Outcomes
 from cbr.learning.state import check, stored
 from cbr.progress import track
-from cbr.similarity.grams import Frequencies, Grams, batches
 from cbr.similarity.local.base import as_label
+from cbr.similarity.local.grams import Frequencies, Grams, batches
 
 # The texts of one attribute, with None for a gap.
 Texts = Sequence[str | None]

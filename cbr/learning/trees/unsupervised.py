@@ -150,7 +150,7 @@ class Mass(Trees):
     def _embed(self, rows: np.ndarray) -> np.ndarray:
         return self._numbers[self._nodes.leaves(rows).astype(np.int64)]
 
-    def _keys(self, queries: Table, cases: Table, shape: tuple[int, int, int]) -> np.ndarray:
+    def grouped_keys(self, queries: Table, cases: Table, shape: tuple[int, int, int]) -> np.ndarray:
         out = np.empty(shape)
         sides = (queries.array, queries.start, cases.array, cases.start)
         mass_keys(*sides, self._masses, _CLIMBS, out)

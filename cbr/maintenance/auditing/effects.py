@@ -17,7 +17,7 @@ from cbr.energy.ties import Ranking
 from cbr.maintenance.selection.scoring import hinge, table_of
 from cbr.outcomes import Classes
 from cbr.progress import track
-from cbr.search import LeftOut
+from cbr.search.base import LeftOut
 from cbr.similarity.index import CaseIndex
 from cbr.validation.references import References
 

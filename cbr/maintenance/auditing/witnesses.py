@@ -16,7 +16,7 @@ from cbr.errors import InputError
 from cbr.kernels.energy.class_masses import kernel_weights
 from cbr.learning import Additive
 from cbr.progress import track
-from cbr.search import LeftOut
+from cbr.search.base import LeftOut
 from cbr.similarity.index import CaseIndex
 from cbr.validation.folds import Grouping
 from cbr.validation.references import References

@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from cbr.errors import InputError, check_number
-from cbr.similarity.grams import Frequencies, Grams, words_of
 from cbr.similarity.local.base import Local, as_label
+from cbr.similarity.local.grams import Frequencies, Grams, words_of
 from cbr.similarity.local.scorers import Scorer
 from cbr.similarity.local.sparse import Entries, Sparse
 

@@ -11,8 +11,8 @@ from cbr import codec
 from cbr.cases.strict_json import as_text, jsonable
 from cbr.cases.values import DAY, is_number, plain
 from cbr.errors import InputError, check_number, shown
-from cbr.similarity.grams import Grams, words_of
 from cbr.similarity.local.base import Local
+from cbr.similarity.local.grams import Grams, words_of
 from cbr.similarity.local.scorers import Scorer
 from cbr.similarity.local.sparse import Entries, Sparse
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from cbr.cases.vectors import Growing
 from cbr.kernels.similarity.values import inverted, sparse_dots
-from cbr.similarity.grams import batches
+from cbr.similarity.local.grams import batches
 from cbr.similarity.local.scorers import Scorer, blank, clipped
 
 _FEWEST_INDEXED = 256

@@ -1,8 +1,6 @@
 """Categories that are the nodes of a hierarchy."""
 
-import json
 import os
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -11,51 +9,10 @@ import numpy as np
 
 from cbr import limits
 from cbr.errors import InputError, LimitError, check_choice, shown, unknown, warn
-from cbr.readers import streams
+from cbr.readers.measures import read_taxonomy
 from cbr.similarity.local.base import Local, as_label
 
 _KEYS = ("name", "children")
-
-
-def read_text(path: Path) -> str:
-    """A file that describes a similarity."""
-    if os.path.exists(path) and not path.is_file():
-        raise InputError(f"{path} is not a file.")
-    if os.path.exists(path) and path.stat().st_size > limits.SIMILARITY_FILE_BYTES:
-        raise LimitError(f"{path} is past the limit of {limits.SIMILARITY_FILE_BYTES:,} bytes.")
-    return streams.read_text(path)
-
-
-def _parsed(text: str, *, as_json: bool) -> Any:
-    import yaml
-
-    def merged(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
-        if len(mapping := dict(pairs)) < len(pairs):
-            twice, _ = Counter(key for key, _ in pairs).most_common(1)[0]
-            raise ValueError(f"the key {shown(twice)} is there twice")
-        return mapping
-
-    # Every scalar stays text, so that the country "no" is not false, and no tag builds an object.
-    class Loader(yaml.BaseLoader):
-        def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
-            own = merged(self.construct_pairs(node, deep=deep))
-            # YAML's merge key brings in other mappings, of which the earlier wins.
-            others = own.pop("<<", [])
-            for other in others if isinstance(others, list) else [others]:
-                if not isinstance(other, dict):
-                    raise ValueError(f"<< merges mappings, not {shown(other)}")
-                own = other | own
-            return own
-
-        def construct_scalar(self, node: Any) -> Any:
-            return None if node.style is None and node.value in ("", "~", "null") else node.value
-
-    try:
-        return json.loads(text, object_pairs_hook=merged) if as_json else yaml.load(text, Loader)
-    except RecursionError:
-        raise LimitError("It is nested too deeply.") from None
-    except (yaml.YAMLError, OverflowError, TypeError, ValueError) as error:
-        raise InputError(f"It is not valid {'JSON' if as_json else 'YAML'}: {error}") from None
 
 
 def _node(name: Any) -> str:
@@ -174,11 +131,8 @@ class Taxonomy(Local):
             InputError: if the file cannot be read, or holds no hierarchy.
         """
         check_choice("method", method, ("wu-palmer", "path"))
-        text = read_text(Path(path))
+        tree = read_taxonomy(Path(path))
         try:
-            tree = _parsed(text, as_json=Path(path).suffix.lower() == ".json")
-            if not isinstance(tree, Mapping | list):
-                raise InputError("It holds no hierarchy.")
             return cls(tree, method=method)
         except InputError as error:
             raise type(error)(f"{path}: {error}") from None
