@@ -16,6 +16,7 @@ from cbr.cycle.inner import engine_at, state_of
 from cbr.cycle.state.snapshot import State
 from cbr.cycle.tuning import held_out
 from cbr.errors import CBRWarning, InputError, check_choice, check_seed, unknown, warn
+from cbr.maintenance.plans.plan import apply_in_fit
 from cbr.maintenance.selection.problem import Options, check_selectable, count_of
 from cbr.maintenance.selection.selecting import DEFAULT_SHARE, planned
 from cbr.outcomes import OutcomeType, outcome_type
@@ -80,7 +81,7 @@ class _Recipe:
         engine = Engine(cases, measure, reuse=reuse, k=k, random_state=self.seed, **self.options)
         if selection is None:
             return state_of(engine)
-        planned(engine, selection).apply(engine)
+        apply_in_fit(planned(engine, selection), engine)
         state = state_of(engine)
         return attrs.evolve(state, model=attrs.evolve(state.model, choose_k=later))
 

@@ -22,6 +22,7 @@ from cbr.dask.survey import Place
 from cbr.errors import InputError, check_count, check_seed
 from cbr.fitting import fit
 from cbr.maintenance import select
+from cbr.maintenance.plans.plan import apply_in_fit
 from cbr.maintenance.selection.problem import count_of
 from cbr.outcomes import outcome_type
 from cbr.similarity import Similarity, Staged
@@ -251,7 +252,7 @@ class PartitionedBase:
         # Where most cases survive, they are typical, and the others are too few to judge by.
         reference = others if 2 * len(others) > len(sample) else None
         plan = select(engine, size, method=method, reference=reference, random_state=seed)
-        plan.apply(engine)
+        apply_in_fit(plan, engine)
         # The positions of the rows left behind are ids too, and are never handed out again.
         state = state_of(engine)
         next_id = state.next_id if sample.schema.id else len(self)

@@ -128,7 +128,7 @@ def test_k_is_validated_again_after_an_edit():
         ("keep    0\n", "keep 0 1\n", "line 4: Expected keep or remove"),
         ("keep    0\n", "keep 00\n", "line 4: Expected keep or remove"),
         ("\n---\n", "\n", "not a whole plan"),
-        ('"format":2', '"format":3', "needs a newer cbr"),
+        ('"format":3', '"format":4', "needs a newer cbr"),
         ('"ids":[0,', '"ids":[[0],', "damaged"),
         ('"groups":[0,', '"groups":[', "damaged"),
         ('"before":[25,', '"before":[-1,', "damaged"),

@@ -1,7 +1,8 @@
 """What a selection proposes. Nothing changes until it is applied."""
 
 import hashlib
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Set
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -14,13 +15,14 @@ from cbr.cycle import Engine
 from cbr.cycle.inner import apply_change, state_of
 from cbr.cycle.model import Model
 from cbr.cycle.state.snapshot import PRUNED, Change, Event, State
-from cbr.errors import InputError
+from cbr.errors import InputError, shown, warn
 from cbr.lazy import cached_property
 from cbr.maintenance.marks import ids_with, set_mark
 from cbr.maintenance.plans import plan_file
 from cbr.maintenance.plans.plan_file import Record, Tuning
 from cbr.maintenance.plans.reasons import explain
 from cbr.maintenance.plans.undoing import applied, take_back
+from cbr.maintenance.plans.verdicts import Verdicts
 from cbr.maintenance.selection.by_energy import validated
 from cbr.maintenance.selection.problem import Options, Problem, with_pruned
 from cbr.outcomes import outcome_type
@@ -187,8 +189,11 @@ class Plan:
     def apply(self, engine: Engine) -> None:
         """Archive the removed cases, set `k`, and store the pins and bans, as one transaction.
 
-        `k` is validated again if the plan was edited, outcomes were corrected since, or it was made
-        for another similarity or energy.
+        What people did since the plan was drawn stands: a case that was pinned or restored is kept,
+        one that was banned is dropped, and a `k` that was configured stays.
+
+        `k` is validated again if the plan was edited or overruled, outcomes were corrected since,
+        or it was made for another similarity or energy.
 
         Args:
             engine: with the cases that the plan was made for.
@@ -196,37 +201,65 @@ class Plan:
         Raises:
             InputError: if cases have come, gone or changed, or a class would be empty.
         """
+        self._apply(engine, {"plan": self._name})
+
+    def _overruled(self, state: State, since: Verdicts) -> tuple[set[Id], set[Id]]:
+        """The cases to keep and those to drop as wrong, once later verdicts have had their say."""
+        record = self._record
+        # A mark that the plan knew of may be edited away. An undated plan gives way to them all.
+        known = [] if record.drawn is None else record.pinned + record.dropped
+        unmarked = set(record.ids).difference(known)
+        pinned = since.given("pinned") | (ids_with(state, "pinned") & unmarked)
+        banned = since.given("banned") | (ids_with(state, "banned") & unmarked)
+        restored = {id for id in since.ids("restore") if id in state.index.cases}
+        kept = (pinned | restored | set(self.kept)) - banned
+        cleared = since.given("confirmed") | since.ids("revise") | since.lifted("banned")
+        wrong = (set(record.dropped) - (cleared - ids_with(state, "banned"))) | banned
+        return kept.intersection(record.ids), (wrong - kept).intersection(record.ids)
+
+    def _apply(self, engine: Engine, detail: dict[str, str]) -> None:
+        """`detail` goes into each event of the history."""
         state_of(engine)
         with engine.transaction():
             state = state_of(engine)
+            model = state.model
             index = (with_pruned(state) if self._record.reconsidered else state).index
-            record, model, active = self._check(index.cases), state.model, state.index.cases
-            if (choice := _choice(model, self.kept)) != record.tuned_for:
+            record = self._check(index.cases)
+            since = Verdicts(state, math.inf if record.drawn is None else record.drawn)
+            kept, wrong = self._overruled(state, since)
+            plan_file.check(list(kept), list(set(record.ids) - kept), record)
+            choice = _choice(model, list(kept))
+            if choice != record.tuned_for or since.refitted:
+                ks = [self.k] if choice == self._record.tuned_for else None
+                ks = [model.reuse.k] if since.set_k else ks
                 problem = Problem(index, model.reuse, Options(random_state=model.seed))
-                ks = None if self._record.tuned_for != choice else [self.k]
-                tuned = validated(problem, np.sort(index.cases.positions(self.kept)), ks)
+                tuned = validated(problem, np.sort(index.cases.positions(list(kept))), ks)
                 record = attrs.evolve(record, tuned_for=choice, after=(tuned.k, tuned.calibration))
-            kept, name = set(self.kept), {"plan": self._name}
+
+            def ordered(ids: Set[Id]) -> list[Id]:
+                return [id for id in record.ids if id in ids] if ids else []
+
+            pins = kept.intersection(record.pinned) - since.lifted("pinned")
+            set_mark(engine, ordered(ids_with(state, "pinned") - kept), "pinned", False, detail)
+            set_mark(engine, ordered(ids_with(state, "banned") & kept), "banned", False, detail)
+            set_mark(engine, ordered(pins), "pinned", True, detail)
+            set_mark(engine, ordered(wrong), "banned", True, detail)
             # A dropped case is taken to be wrong, so unlike a pruned one it teaches nothing later.
-            wrong = [id for id in record.dropped if id not in kept]
-            back = [id for id in self.kept + wrong if id not in active]
-            pruned = set(self.removed).difference(wrong)
-            set_mark(
-                engine,
-                [id for id in self.removed if id in ids_with(state, "pinned")],
-                "pinned",
-                False,
-                name,
-            )
-            set_mark(engine, [id for id in record.dropped if id in kept], "banned", False, name)
-            set_mark(engine, [id for id in record.pinned if id in kept], "pinned", True, name)
-            set_mark(engine, wrong, "banned", True, name)
-            apply_change(engine, Change("restore", back, detail=name))
-            apply_change(engine, Change("remove", wrong, detail=name))
+            staying = kept | wrong
+            active = set(state.index.cases.ids)
+            apply_change(engine, Change("restore", ordered(staying - active), detail=detail))
+            apply_change(engine, Change("remove", ordered(wrong), detail=detail))
             after = attrs.evolve(model.tuned(*record.after), selector=self._selector)
-            leaving, detail = [id for id in active if id in pruned], name | {"k": model.reuse.k}
-            apply_change(engine, Change("prune", leaving, model=after, detail=detail))
-        self._record, self._before = record, partial(_tuning, model)
+            last = {**detail, "k": model.reuse.k}
+            leaving = ordered(active - staying)
+            apply_change(engine, Change("prune", leaving, model=after, detail=last))
+            if moved := ordered(kept.symmetric_difference(self.kept)):
+                warn(
+                    "These cases were pinned, banned or restored after the plan was drawn, which "
+                    f"overrules it: {shown(moved)}."
+                )
+        self._record = record
+        self._before = partial(_tuning, model)
 
     def undo(self, engine: Engine) -> None:
         """Bring the removed cases back, and the earlier `k`, pins and bans. Later changes stay.
@@ -253,7 +286,13 @@ class Plan:
         if self._record.situations or pruned.isdisjoint(set(self.removed) - dropped):
             return []
         steps = ("prune", self.removed), ("remove", self._record.dropped)
-        return [Event(0, action, tuple(ids), name) for action, ids in steps]
+        time = max(event.time for event in state.history if event.action == "prune")
+        return [Event(time, action, tuple(ids), name) for action, ids in steps]
+
+
+def apply_in_fit(plan: Plan, engine: Engine) -> None:
+    """Apply a plan that no person had a hand in, so that a save may replace its events."""
+    plan._apply(engine, {"plan": plan._name, "by": "fit"})
 
 
 def propose(
@@ -285,6 +324,7 @@ def propose(
         measure=measure_print(model),
         energy=registry.name_of(model.reuse.energy),
         seed=model.seed,
+        drawn=max((event.time for event in state.history), default=0.0),
     )
     return Plan(
         kept=ids,

@@ -3,7 +3,7 @@
     keep    12
     remove  "c7"  # Redundant: ...
     ---
-    {"format": 2, ...}
+    {"format": 3, ...}
 
 An id is written as JSON, so that 7 and "7" differ and any text fits on one line.
 """
@@ -26,7 +26,7 @@ Tuning = tuple[int | None, Calibration]
 
 BY_HAND = "Removed by hand."
 
-_FORMAT = 2
+_FORMAT = 3
 _RULE = "---"
 _HEADER = """\
 # A plan for a case base. To overrule it, change the first word of a line to keep or remove.
@@ -46,6 +46,8 @@ class Record:
     Format 1 lacks the rest. `situations` is a fingerprint of all but the outcomes, `pinned` are the
     ids of `keep`, and `reconsidered` says that the pruned cases are among the `ids`. `similarity`,
     `energy` and `seed` are what the plan was made under, and `measure` a hash of its arguments.
+
+    Format 2 lacks `drawn`, the time of the last change that the engine had seen.
     """
 
     base: str
@@ -63,6 +65,7 @@ class Record:
     measure: str | None = None
     energy: str | None = None
     seed: int = 0
+    drawn: float | None = attrs.field(default=None, converter=attrs.converters.optional(float))
 
 
 class Contents(NamedTuple):
@@ -122,7 +125,7 @@ def _record(text: str) -> tuple[Record, Tuning, dict[int, float]]:
     try:
         data = json.loads(text)
         version = data.pop("format")
-        if version in (1, _FORMAT):
+        if version in (1, 2, _FORMAT):
             curve = {int(size): float(score) for size, score in data.pop("curve").items()}
             before, after = _tuning(data.pop("before")), _tuning(data.pop("after"))
             record = Record(**data, after=after)
@@ -135,7 +138,14 @@ def _record(text: str) -> tuple[Record, Tuning, dict[int, float]]:
             if not sound or not set(record.groups) <= set(range(len(record.classes) or 1)):
                 raise ValueError("its ids and classes do not agree")
             return record, before, curve
-    except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+    except (
+        AttributeError,
+        LookupError,
+        OverflowError,
+        RecursionError,
+        TypeError,
+        ValueError,
+    ) as error:
         raise InputError(f"The record after {_RULE} is damaged ({error}).") from error
     raise InputError(f"The plan has format {shown(version)}, which needs a newer cbr.")
 

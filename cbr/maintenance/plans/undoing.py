@@ -1,7 +1,7 @@
 """Taking back an applied plan, from the events that it left in the history.
 
 Each of a plan's events has its name as `detail["plan"]`. The last, which prunes, has the earlier k.
-The event that ends an undoing has the name as `detail["undoes"]`.
+Those that undo it have the name as `detail["undoing"]`, and the last as `detail["undoes"]`.
 """
 
 from collections.abc import Sequence
@@ -9,12 +9,14 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
+from cbr.cases import Id
 from cbr.cycle.engine import Engine
 from cbr.cycle.inner import apply_change, state_of
 from cbr.cycle.model import Model
 from cbr.cycle.reuse import Calibration
 from cbr.cycle.state.snapshot import ACTIVE, PRUNED, REMOVED, Change, Event, State
 from cbr.errors import InputError
+from cbr.maintenance.plans.verdicts import Verdicts
 
 # By action: its reverse, and the status that it left a case in.
 _REVERSES = {
@@ -43,27 +45,41 @@ def applied(state: State, name: str | None = None) -> list[Event]:
     return events
 
 
+def _overruled(event: Event, since: Verdicts) -> set[Id]:
+    """The cases on which a person has given a verdict that reversing the event would undo."""
+    if event.action in ("tag", "untag"):
+        return since.lifted(event.detail["name"]) | since.given("pinned") | since.given("banned")
+    return since.ids("remove") | since.given("pinned" if event.action == "restore" else "banned")
+
+
 def take_back(
     engine: Engine, events: Sequence[Event], k: int | None, calibration: Calibration | None
 ) -> None:
-    """Reverse the events, latest first, for the cases that no later change has moved."""
+    """Reverse the events, latest first, for the cases that no later change has moved or marked.
+
+    `calibration`, if it is known, is the one that went with that earlier `k`.
+    """
+    name = events[0].detail["plan"]
+    since = Verdicts(state_of(engine), events[0].time)
     for event in events:
         state, (action, left_as) = state_of(engine), _REVERSES[event.action]
-        ids = [id for id in event.ids if id in state.everything]
+        overruled = _overruled(event, since)
+        ids = [id for id in event.ids if id in state.everything and id not in overruled]
         if left_as is not None:
             unmoved = state.status[state.everything.positions(ids)] == left_as
             ids = [ids[at] for at in np.flatnonzero(unmoved)]
         detail = {"name": event.detail["name"]} if left_as is None else {}
-        apply_change(engine, Change(action, ids, detail=detail))
+        apply_change(engine, Change(action, ids, detail=detail | {"undoing": name}))
     state = state_of(engine)
-    model = _with_k(state.model, k)
-    if calibration is None:
+    earlier = state.model.reuse.k if since.set_k else events[0].detail.get("k", k)
+    model = _with_k(state.model, earlier)
+    if calibration is None or earlier != k or since.refitted:
         model = state.refitted(attrs.evolve(model, choose_k=False), anew=False).model or model
     else:
         model = model.tuned(k, calibration)
     reuse = attrs.evolve(model.reuse, curated=bool((state.status == PRUNED).any()))
     model = attrs.evolve(model, reuse=reuse, selector=None, choose_k=state.model.choose_k)
-    apply_change(engine, Change("tune", model=model, detail={"undoes": events[0].detail["plan"]}))
+    apply_change(engine, Change("tune", model=model, detail={"undoes": name}))
 
 
 def _with_k(model: Model, k: int | None) -> Model:
