@@ -1,4 +1,4 @@
-"""Output files that appear whole or not at all, and never over an input."""
+"""Output files that appear whole or not at all, and never over an input or a model."""
 
 import os
 import secrets
@@ -10,6 +10,19 @@ from pathlib import Path
 from cbr.errors import InputError
 
 PathLike = str | os.PathLike[str]
+
+# The application id in the SQLite header of a model file.
+MODEL_MARK = b"CBRm"
+
+
+def check_no_model(path: PathLike) -> None:
+    """Refuse a model file as the place for a table, a plan or a report."""
+    with suppress(OSError):
+        if os.path.isfile(path):
+            with open(path, "rb") as file:
+                header = file.read(72)
+            if header.startswith(b"SQLite format 3") and header[68:] == MODEL_MARK:
+                raise InputError(f"Cannot write {path}: it is a model. Choose another name.")
 
 
 @contextmanager
@@ -29,6 +42,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
         if given.exists() and not given.is_file():
             yield given
             return
+        check_no_model(path)
         target = Path(os.path.realpath(given))
         if target.exists() and not os.access(target, os.W_OK):
             raise InputError(f"Cannot write {path}: it is read-only.")

@@ -162,9 +162,15 @@ def _output(parser: _Parser, *formats: str) -> None:
     _flag(parser, "-o --output", "FILE", "write here, in the format that the extension names")
 
 
+def _saving(parser: _Parser) -> None:
+    _flag(parser, "--overwrite", None, "replace a model even if what people entered there is lost")
+    _flag(parser, "--no-archive", None, "leave the cases that are not kept out of the model")
+
+
 def _fit(parser: _Parser) -> None:
     _cases(parser, needs_outcome=False)
     _flag(parser, "-o --output", "MODEL", "the model file to write")
+    _saving(parser)
     _flag(parser, "--write-similarity", "FILE.toml", "write the inferred similarity, to edit")
     group = _modelling(parser)
     _reusing(group)
@@ -277,9 +283,16 @@ def _mark(parser: _Parser) -> None:
     _flag(parser, "--clear", None, "take the mark off")
 
 
+def _purge(parser: _Parser) -> None:
+    _model(parser)
+    parser.add_argument("cases", metavar="ID", nargs="*", default=[], help="active or archived")
+    _flag(parser, "--archive", None, "erase every removed and pruned case")
+
+
 def _curate(parser: _Parser) -> None:
     _cases_or_model(parser)
     _flag(parser, "-o --output", "FILE", "write the kept rows as they were, or a model as NAME.cbr")
+    _saving(parser)
     _flag(parser, "--report", "REPORT.html", "write a report that needs no other file")
     _flag(parser, "--plan", "FILE", "write the plan, with a reason for each removal, to edit")
     _flag(parser, "--apply", "FILE", "follow that plan instead of selecting")
@@ -348,6 +361,7 @@ _COMMANDS: dict[str, tuple[Callable[[_Parser], None], str, str]] = {
     "audit": (_audit, "Find the outcomes that look wrong.", "cars.csv --outcome price"),
     "revise": (_revise, "Correct the outcome of a case.", "cars.cbr 17 8400"),
     "mark": (_mark, "Pin, ban or confirm cases.", "cars.cbr pinned 17 52"),
+    "purge": (_purge, "Erase cases for good.", "cars.cbr 17 52"),
     "curate": (
         _curate,
         "Shrink a file or a model to the cases that matter.",

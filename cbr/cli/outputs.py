@@ -13,18 +13,24 @@ from typing import Any, TextIO
 from cbr.cases.strict_json import jsonable
 from cbr.cli import screen
 from cbr.errors import CBRError, InputError
-from cbr.readers import CsvWriter, check_distinct, output_format, replacing, write_table
+from cbr.outputs import check_distinct, check_no_model, replacing
+from cbr.readers import CsvWriter, output_format, write_table
 
 Record = Mapping[str, Any]
 
 
-def check(targets: Iterable[str | None], sources: Sequence[str]) -> None:
-    """Refuse, before any work, files that cannot be written or would replace an input."""
-    paths = [path for path in targets if path is not None]
+def check(targets: Iterable[str | None], sources: Sequence[str], model: str | None = None) -> None:
+    """Refuse, before any work, files that cannot be written or would replace an input.
+
+    `model` is one more target, and the only one that may replace a model.
+    """
+    paths = [path for path in (*targets, model) if path is not None]
     for path in paths:
         if path in ("", "-"):
             raise InputError(f"Give a file name for the output, not {path!r}.")
         check_distinct(path, *sources)
+        if path != model:
+            check_no_model(path)
         folder = os.path.dirname(os.path.realpath(path))
         if os.path.isdir(path):
             raise InputError(f"Cannot write {path}: it is a folder.")

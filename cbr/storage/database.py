@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from cbr.errors import StorageError
+from cbr.outputs import MODEL_MARK
 from cbr.storage.connections import Handle
 from cbr.storage.failures import LockedError, damaged, explaining, foreign, locked, moved
 from cbr.storage.records import START, Link, Record, Row, to_rows
@@ -23,7 +24,7 @@ from cbr.storage.turns import Turn
 T = TypeVar("T")
 
 FORMAT = 2
-APPLICATION_ID = int.from_bytes(b"CBRm", "big")
+APPLICATION_ID = int.from_bytes(MODEL_MARK, "big")
 # Seconds to wait for another connection's lock.
 PATIENCE = 60.0
 
@@ -226,7 +227,12 @@ class Database(Handle):
         )
         return News(known, rows.fetchall(), head)
 
-    def create(self, records: Iterable[Record]) -> None:
+    def head(self) -> Link:
+        """After `reserve`: the last link."""
+        with self.lock, explaining(self.name, "read"):
+            return self._head(self._connected())
+
+    def create(self, records: Iterable[Record]) -> Link:
         """Fill an empty file that nobody else knows of."""
         with self.lock:
             with explaining(self.name, "write"):
@@ -240,7 +246,7 @@ class Database(Handle):
                     *_TABLES,
                 ):
                     connection.execute(statement)
-            self.commit(records, START)
+            return self.commit(records, START)
 
     def reserve(self, *, check_pages: bool = False) -> None:
         """Shut out other writers, until `commit` or `release`. Readers go on."""

@@ -3,37 +3,45 @@
 import os
 import secrets
 import shutil
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+import attrs
 import numpy as np
 
 from cbr.cycle.engine import Engine, check_engine
-from cbr.cycle.inner import apply_change, engine_at, engine_on, journal_of, state_of
-from cbr.cycle.state.snapshot import Change, State
+from cbr.cycle.inner import apply_change, engine_on, journal_of, state_of
+from cbr.cycle.state.journal import MemoryJournal, Visit
+from cbr.cycle.state.snapshot import Change, Event, State
 from cbr.cycle.trust import assessment as trust
 from cbr.errors import StorageError, shown
-from cbr.storage import snapshot
+from cbr.storage import losses, snapshot
 from cbr.storage.database import Database, patiently
 from cbr.storage.failures import ForeignFileError, encoding, explaining
 from cbr.storage.live import FileJournal, caught_up
-from cbr.storage.records import START, Record
+from cbr.storage.records import START, Link, Record
 
 PathLike = str | os.PathLike[str]
 
+_OVERWRITE = "To replace it anyway, give overwrite=True (--overwrite)."
 
-def save(engine: Engine, path: PathLike, *, archive: bool = True) -> None:
+
+def save(engine: Engine, path: PathLike, *, archive: bool = True, overwrite: bool = False) -> None:
     """Write an engine to a model file, whole or not at all.
 
-    An older model at `path` is replaced, and engines connected to it see the new one.
+    A model at `path` is replaced if the engine has all that people entered there, and engines
+    connected to it see the new one. The file that the engine was loaded from must be unchanged.
 
     Args:
         engine: in memory or live.
         path: where to write.
-        archive: whether to keep the removed and pruned cases. Nothing is refitted without them.
+        archive: whether to keep the removed and pruned cases.
+        overwrite: replace a model even if retained cases, corrections or other changes go with it.
 
     Raises:
-        StorageError: the file cannot be written, or there is one at `path` that is not a model.
+        StorageError: the file cannot be written, or is not a model, or holds changes that the
+            engine lacks.
         PluginError: the engine uses a function or class that is not registered.
 
     >>> import cbr, tempfile
@@ -52,14 +60,51 @@ def save(engine: Engine, path: PathLike, *, archive: bool = True) -> None:
             if not archive:
                 apply_change(engine, _without_archive(state_of(engine)))
         return
+    visits = journal_of(engine).visits
+    visit = visits.get(str(target))
+    loaded = visit is not None and visit.loaded
     state = state_of(engine)
     if not archive and state.marks.any():
-        state = state.after(_without_archive(state))
+        # Where the engine came from, this erases cases. Elsewhere it leaves them out of a copy.
+        detail = {} if loaded else {"by": "save"}
+        state = state.after(attrs.evolve(_without_archive(state), detail=detail))
     with encoding(name):
         records = snapshot.to_records(state)
     with explaining(name, "write"):
-        if _occupied(target) or not _create(target, name, records):
-            _overwrite(target, name, records)
+        link = None if _occupied(target) else _create(target, name, records)
+        if link is None:
+            with _reserved(target, name) as database:
+                if not overwrite:
+                    _check_losses(database, state, visit)
+                link = database.commit(records, START)
+    visits[str(target)] = Visit(link.checksum, loaded)
+
+
+def check_replaceable(
+    path: PathLike, source: Engine | None = None, *, overwrite: bool, planning: bool
+) -> None:
+    """Refuse now what `save` would refuse after a long fit.
+
+    Args:
+        path: where the model is to be saved.
+        source: the engine that it is made from, if it is not new.
+        overwrite: as for `save`.
+        planning: whether a plan is yet to be applied, which may be the one that the file has.
+    """
+    target, name = _located(path)
+    with explaining(name, "write"):
+        if not _occupied(target):
+            return
+        with _reserved(target, name) as database:
+            if overwrite:
+                return
+            stored = _stored(database)
+    if source is None:
+        events = losses.entered(stored.history)
+    else:
+        events = losses.lost(stored, state_of(source))
+    if not planning or any("plan" not in event.detail for event in events):
+        _refuse(name, events)
 
 
 def load(path: PathLike) -> Engine:
@@ -87,7 +132,9 @@ def _read(path: PathLike, read_model: snapshot.ModelReader) -> Engine:
     with closing(Database(*_located(path))) as database:
         news = patiently(database.news)
     assert news is not None
-    return engine_at(caught_up(None, news, database.name, read_model).state)
+    state = caught_up(None, news, database.name, read_model).state
+    visits = {str(database.path): Visit(news.head.checksum, loaded=True)}
+    return engine_on(MemoryJournal(state, visits=visits))
 
 
 def connect(path: PathLike) -> Engine:
@@ -139,26 +186,59 @@ def _without_archive(state: State) -> Change:
     return Change("purge", archived, model=trust.without_archive(state))
 
 
-def _overwrite(target: Path, name: str, records: list[Record]) -> None:
+@contextmanager
+def _reserved(target: Path, name: str) -> Iterator[Database]:
+    """The model at `target`, with a crash's change undone and other writers shut out."""
     with closing(Database(target, name)) as database:
         try:
             patiently(lambda: database.reserve(check_pages=True))
         except ForeignFileError as error:
             raise StorageError(f"{error} It is not overwritten: choose another name.") from None
-        database.commit(records, START)
+        yield database
 
 
-def _create(target: Path, name: str, records: list[Record]) -> bool:
-    """Write a file beside `target` and move it there. False if another file got there first."""
+def _stored(database: Database) -> State:
+    """The cases and the history, for which no plugin is needed."""
+    try:
+        news = database.news()
+        assert news is not None
+        return caught_up(None, news, database.name, snapshot.no_model).state
+    except StorageError as error:
+        raise StorageError(f"{error} {_OVERWRITE}") from error
+
+
+def _check_losses(database: Database, state: State, visit: Visit | None) -> None:
+    if visit is not None and visit.checksum == database.head().checksum:
+        return
+    lost = losses.lost(_stored(database), state)
+    if visit is not None and visit.loaded:
+        raise StorageError(
+            f"{database.name} has changed since this engine was loaded, and saving would drop "
+            f"{losses.described(lost) if lost else 'the model that was saved there'}. Load it "
+            f"again and repeat your changes, or make them through cbr.connect. {_OVERWRITE}"
+        )
+    _refuse(database.name, lost)
+
+
+def _refuse(name: str, lost: list[Event]) -> None:
+    if lost:
+        raise StorageError(
+            f"Replacing {name} would drop {losses.described(lost)}. Choose another name, or change "
+            f"that model in place. {_OVERWRITE}"
+        )
+
+
+def _create(target: Path, name: str, records: list[Record]) -> Link | None:
+    """Write a file beside `target` and move it there. None if another file got there first."""
     temporary = target.with_name(f".cbr-{secrets.token_hex(8)}.tmp")
     try:
         temporary.touch(exist_ok=False)
         if target.exists():
             shutil.copymode(target, temporary)
         with closing(Database(temporary, name)) as database:
-            database.create(records)
+            link = database.create(records)
         if not _move(temporary, target):
-            return False
+            return None
     finally:
         with suppress(OSError):
             temporary.unlink()
@@ -168,7 +248,7 @@ def _create(target: Path, name: str, records: list[Record]) -> bool:
             os.fsync(folder)
         finally:
             os.close(folder)
-    return True
+    return link
 
 
 def _move(source: Path, target: Path) -> bool:

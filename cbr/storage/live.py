@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from cbr.cycle.state.journal import Visit
 from cbr.cycle.state.snapshot import Change, State
 from cbr.errors import warn
 from cbr.storage import changes as log
@@ -59,6 +60,11 @@ class FileJournal:
         news = patiently(database.news)
         assert news is not None
         self.version = caught_up(None, news, database.name)
+
+    @property
+    def visits(self) -> dict[str, Visit]:
+        """Its own file alone, since another model may take the place of one that it backed up."""
+        return {str(self.database.path): Visit(self.version.link.checksum, loaded=True)}
 
     def _refreshed(self) -> State:
         database = self.database

@@ -37,6 +37,7 @@ def to_records(state: State) -> list[Record]:
         "next": state.next_id,
         "tags": {name: sorted(ids, key=repr) for name, ids in state.tags.items() if ids},
         "receipts": list(state.receipts.receipts),
+        "erased": sorted(state.erased),
         "embeddings": embeddings.to_data(state.model.measure, cases.situations),
     }
     return [
@@ -136,6 +137,7 @@ def from_records(
         history=SharedList(_event(*each) for each in found["history"].parsed()),
         tags=tags,
         receipts=Receipts.of(identity.get("receipts", ())),
+        erased=frozenset(map(checked_time, identity.get("erased", ()))),
     )
     return state, rest
 

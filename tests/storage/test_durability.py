@@ -51,7 +51,7 @@ def test_saving_over_a_file_that_another_process_has_open(engine, path):
     assert ours.recv() == 6
     engine.retain({"x": 3}, "a", id=50)
     engine.remove(0)
-    cbr.save(engine, path)
+    cbr.save(engine, path, overwrite=True)
     ours.send("saved")
     assert ours.recv() == ([0], 51)
     holder.join()

@@ -128,7 +128,9 @@ def test_queries_go_on_while_the_file_is_locked(live, other, path, monkeypatch):
     assert len(other.cases) == 5
 
 
-@pytest.mark.parametrize("put", [lambda a, b: cbr.save(cbr.load(a), b), os.replace, shutil.copy])
+@pytest.mark.parametrize(
+    "put", [lambda a, b: cbr.save(cbr.load(a), b, overwrite=True), os.replace, shutil.copy]
+)
 def test_a_new_model_at_the_path_is_seen_and_takes_later_commits(live, path, put):
     live.retain({"x": 1}, "a")
     cbr.save(cbr.Engine(cbr.CaseBase.from_table({"z": [1, 2]})), path.with_name("new"))

@@ -149,7 +149,7 @@ class Machine(RuleBasedStateMachine):
 
     @rule(source=st.integers(0, 2), archive=st.booleans())
     def save(self, source, archive):
-        cbr.save([*self.live, self.memory][source], self.path, archive=archive)
+        cbr.save([*self.live, self.memory][source], self.path, archive=archive, overwrite=True)
         if not archive and self.naive.archived:
             self.naive.purge(sorted(self.naive.archived))
             self.memory = cbr.load(self.path)

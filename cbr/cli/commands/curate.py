@@ -16,11 +16,11 @@ from cbr.errors import InputError, require, warn
 from cbr.fitting import fit
 from cbr.learning import Weights
 from cbr.maintenance import Plan, select, validate
-from cbr.maintenance.plans.plan import measure_print
+from cbr.maintenance.plans.plan import apply_in_fit, measure_print
 from cbr.maintenance.selection.problem import with_pruned
 from cbr.maintenance.selection.selecting import DEFAULT_SHARE
 from cbr.readers import output_format
-from cbr.storage import load, save
+from cbr.storage.files import check_replaceable, load, save
 from cbr.writing import write_table
 
 _MOST_CLASSES = 30
@@ -28,13 +28,11 @@ _FEWEST_SCORED = 20
 _SETTINGS = ("similarity", "reuse", "auto", "costs", "class_weights", "floor", "group", "time")
 
 
-def _is_model(path: str) -> bool:
-    return path.lower().endswith(".cbr")
-
-
-def _check(args: Namespace) -> None:
-    targets = [args.output, args.report, args.plan]
-    if all(path is None for path in targets):
+def _check(args: Namespace, rows: str | None, model: str | None) -> None:
+    targets = [rows, args.report, args.plan]
+    if model is None and (args.no_archive or args.overwrite):
+        raise UsageError("--no-archive and --overwrite are for a model, as in -o NAME.cbr.")
+    if all(path is None for path in (*targets, model)):
         raise UsageError("Name an output: -o KEPT.csv, --report REPORT.html or --plan FILE.")
     choosing = (args.max_cases, args.tolerance, args.keep or None, args.drop or None, args.start)
     if args.apply and (args.method != "energy" or any(each is not None for each in choosing)):
@@ -42,9 +40,10 @@ def _check(args: Namespace) -> None:
             "--apply follows the plan, so it takes no --max-cases, --tolerance, --method, --keep, "
             "--drop or --start. Edit the plan instead."
         )
-    outputs.check(targets, inputs.files_among(args.data, args.similarity, args.apply, args.start))
-    if args.output is not None and not _is_model(args.output):
-        output_format(args.output)
+    sources = inputs.files_among(args.data, args.similarity, args.apply, args.start)
+    outputs.check(targets, sources, model)
+    if rows is not None:
+        output_format(rows)
     if args.report is not None:
         for module in ("jinja2", "matplotlib"):
             require(module, extra="plot", purpose="The report")
@@ -61,10 +60,10 @@ def _whole_engine(cases: CaseBase, options: dict[str, Any], size: float) -> Engi
     return fit(cases, **options)
 
 
-def _show(screen: Screen, cases: CaseBase, plan: Plan) -> None:
+def _show(screen: Screen, cases: CaseBase, kept: CaseBase) -> None:
     if cases.schema.has_classes:
         before = Counter(cases.extras.values(0))
-        after = Counter(cases.take(cases.positions(plan.kept)).extras.values(0))
+        after = Counter(kept.extras.values(0))
         if len(before) <= _MOST_CLASSES:
             rows = [[label, count, after[label]] for label, count in before.most_common()]
             screen.table([cases.outcome_column.name, "cases", "kept"], rows)
@@ -116,12 +115,19 @@ def _selected(args: Namespace, engine: Engine, start: Plan | None) -> Plan:
 
 def run(args: Namespace) -> None:
     of_model = inputs.names_model(args, *_SETTINGS)
-    _check(args)
+    model = args.output if str(args.output).lower().endswith(".cbr") else None
+    rows = args.output if model is None else None
+    _check(args, rows, model)
+    source = load(args.data) if of_model else None
+    if model is not None:
+        check_replaceable(model, source, overwrite=args.overwrite, planning=True)
     given = Plan.read(path) if (path := args.apply or args.start) else None
-    screen, file = Screen(), None if of_model else inputs.case_file(args)
-    if file is None:
-        engine = load(args.data)
+    screen = Screen()
+    if source is not None:
+        file = None
+        engine = source
     else:
+        file = inputs.case_file(args)
         # An unknown id is refused before the work.
         file.cases.positions(inputs.ids(args.keep + args.drop, file.cases))
         describing.show_columns(screen, file.cases)
@@ -129,8 +135,11 @@ def run(args: Namespace) -> None:
         engine = _planned_engine(args, file.cases, given)
     plan = given if given and args.apply else _selected(args, engine, given)
     whole, curated = engine_at(with_pruned(state_of(engine))), engine_at(state_of(engine))
-    plan.apply(curated)
-    cases, as_rows = whole.cases, args.output is not None and not _is_model(args.output)
+    if given or args.keep or args.drop:
+        plan.apply(curated)
+    else:
+        apply_in_fit(plan, curated)
+    cases = whole.cases
 
     def write_report(path: Path) -> None:
         from cbr.report import write_report
@@ -138,9 +147,7 @@ def run(args: Namespace) -> None:
         write_report(path, whole, plan)
 
     def write_kept(path: Path) -> None:
-        if not as_rows:
-            save(curated, path)
-        elif file is None:
+        if file is None:
             write_table(path, curated.cases.columns())
         else:
             file.copy_rows(cases.positions(curated.cases.ids), path)
@@ -148,16 +155,19 @@ def run(args: Namespace) -> None:
     # An edited plan has no score of its own, and a few cases have none to spare.
     scored = None if args.apply or len(cases) < _FEWEST_SCORED else validate(whole, plan)
     with outputs.together(
-        [(args.report, write_report), (args.plan, plan.write), (args.output, write_kept)]
+        [(args.report, write_report), (args.plan, plan.write), (rows, write_kept)]
     ):
-        _show(screen, cases, plan)
-        fields, kept = describing.model_fields(curated), len(plan.kept)
+        _show(screen, cases, curated.cases)
+        fields = describing.model_fields(curated)
+        kept = len(curated.cases)
         size = f"{kept:,} of {len(cases):,} ({percent(kept / len(cases))})"
         screen.fields({"Kept": size} | {x: fields[x] for x in ("Outcome", "Similarity", "Reuse")})
         if scored is not None:
             screen.say()
             scores.show_metrics(screen, {"kept": scored, "all cases": validate(whole)})
-    if as_rows and (
+        if model is not None:
+            save(curated, model, archive=not args.no_archive, overwrite=args.overwrite)
+    if rows is not None and (
         isinstance(curated.similarity, Weights) or state_of(curated).model.measure.learned
     ):
         warn(

@@ -10,7 +10,7 @@ from cbr.cycle.inner import state_of
 from cbr.cycle.trust.assessment import settle
 from cbr.fitting import fit
 from cbr.similarity import to_toml
-from cbr.storage import save
+from cbr.storage.files import check_replaceable, save
 
 
 def run(args: Namespace) -> None:
@@ -19,7 +19,10 @@ def run(args: Namespace) -> None:
     if args.write_similarity is not None and not inputs.is_toml(args.write_similarity):
         raise UsageError("The file of --write-similarity must end in .toml.")
     sources = inputs.files_among(args.data, args.similarity)
-    outputs.check([args.output, args.write_similarity], sources)
+    outputs.check([args.write_similarity], sources, args.output)
+    if args.output is not None:
+        planning = args.max_cases is not None
+        check_replaceable(args.output, overwrite=args.overwrite, planning=planning)
     options = inputs.fit_options(args) | {
         "similarity": inputs.similarity(inputs.similarity_name(args)),
         "k": args.k,
@@ -43,6 +46,6 @@ def run(args: Namespace) -> None:
 
     with outputs.together([(args.write_similarity, write_similarity)]):
         if engine is not None:
-            save(engine, args.output)
+            save(engine, args.output, archive=not args.no_archive, overwrite=args.overwrite)
     screen.say()
     screen.say(f"Wrote {' and '.join(filter(None, [args.output, args.write_similarity]))}.")

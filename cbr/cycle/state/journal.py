@@ -2,20 +2,31 @@
 
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from cbr.cycle.state.snapshot import Change, State
 from cbr.errors import CBRError, warn
 from cbr.resources import Lock
 
 
+class Visit(NamedTuple):
+    """A model file as an engine last read or wrote it. `loaded`: the engine came from there."""
+
+    checksum: bytes
+    loaded: bool
+
+
 class Journal(Protocol):
     """Memory, or a model file. `file` names the file that it is, or that it was copied from."""
 
     file: str | None
+
+    @property
+    def visits(self) -> dict[str, Visit]:
+        """By path, the files that its state was loaded from or saved to."""
 
     def current(self) -> State:
         """The latest committed state. Any thread may ask, also while another is writing."""
@@ -30,8 +41,12 @@ class Journal(Protocol):
 
 
 class MemoryJournal:
-    def __init__(self, state: State, file: str | None = None) -> None:
-        self._state, self.file = state, file
+    def __init__(
+        self, state: State, file: str | None = None, visits: Mapping[str, Visit] | None = None
+    ) -> None:
+        self._state = state
+        self.file = file
+        self.visits = dict(visits or {})
 
     def current(self) -> State:
         return self._state
@@ -97,7 +112,9 @@ class Transactions:
         self._draft: _Draft | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Transactions, (MemoryJournal(self.current(), self.journal.file),)
+        # First, since a visit that is newer than the state would let a save drop a change.
+        visits = dict(self.journal.visits)
+        return Transactions, (MemoryJournal(self.current(), self.journal.file, visits),)
 
     def _thread_draft(self) -> _Draft | None:
         draft = self._draft

@@ -80,7 +80,8 @@ class State:
 
     `marks` is the status of the leading cases; any after it are active. `retired` holds the digests
     of purged ids, and no id below `next_id` is ever handed out. `tags` has the ids that bear each
-    name, such as the cases that a person has pinned.
+    name, such as the cases that a person has pinned. `erased` has the times of the events that
+    purges took out of the history, by which a save tells them from those that it never saw.
     """
 
     everything: CaseBase
@@ -92,6 +93,7 @@ class State:
     history: SharedList[Event] = attrs.field(factory=SharedList)
     tags: Mapping[str, frozenset[Id]] = attrs.field(factory=dict)
     receipts: Receipts = attrs.field(factory=Receipts)
+    erased: frozenset[float] = frozenset()
 
     @classmethod
     def first(cls, cases: CaseBase, model: Model) -> "State":
@@ -264,7 +266,8 @@ def _purge(state: State, change: Change) -> dict[str, Any]:
         ids = tuple(id for id in event.ids if id not in erased)
         if ids or not event.ids:
             history.append(event._replace(ids=ids))
-    history.append(Event(change.time, "purge", (), {"cases": len(erased)}))
+    history.append(Event(change.time, "purge", (), {**change.detail, "cases": len(erased)}))
+    times = {event.time for event in state.history} - {event.time for event in history}
     index = _staying(state, status, positions)
     return {
         "everything": state.everything.take(staying),
@@ -272,6 +275,7 @@ def _purge(state: State, change: Change) -> dict[str, Any]:
         "marks": status[staying],
         "retired": state.retired.union(map(codec.digest, erased)),
         "history": SharedList(history),
+        "erased": state.erased | times,
         "tags": {name: ids - erased for name, ids in state.tags.items()},
         "receipts": state.receipts.without(erased),
     }
