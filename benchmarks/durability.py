@@ -7,18 +7,21 @@ The tests run short forms of the same functions. Needs fork.
 """
 
 import argparse
+import io
 import itertools
 import multiprocessing
 import os
 import random
 import resource
 import shutil
+import signal
 import sqlite3
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, redirect_stdout, suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -26,12 +29,19 @@ from typing import Any
 import numpy as np
 
 import cbr
+from cbr import cli
 from cbr.errors import StorageError
+from cbr.storage.database import Database
 
 FORK = multiprocessing.get_context("fork")
 FORMAT_1 = Path(__file__).parents[1] / "tests/storage/fixtures/format-1/changes.cbr"
-# A file takes this many kills, one after another, so that checking it stays cheap.
-KILLS_PER_FILE = 25
+# A file takes one kill for each of these, in a random order, so that checking it stays cheap.
+WRITERS = 2 * ["retain", "retain", "save", "purge", "curate"] + [
+    "update",
+    "configure",
+    "add_column",
+]
+SECRETS = ["first secret", "second secret"]
 
 
 def start_file(folder: Path) -> Path:
@@ -46,8 +56,8 @@ def case(x: int) -> dict[str, Any]:
     return {"x": x, "note": f"note {x} " * (1 + x % 3 * 300), "y": "ab"[x % 2]}
 
 
-def check_kept(path: Path, acknowledged: dict[Any, int]) -> cbr.CaseBase:
-    cases = cbr.load(path).cases
+def check_kept(engine: cbr.Engine, acknowledged: dict[Any, int]) -> cbr.CaseBase:
+    cases = engine.cases
     found = dict(zip(cases.ids, cases.rows(), strict=True))
     lost = [
         id for id, x in acknowledged.items() if not case(x).items() <= found.get(id, {}).items()
@@ -56,32 +66,77 @@ def check_kept(path: Path, acknowledged: dict[Any, int]) -> cbr.CaseBase:
     return cases
 
 
-def _write_for_ever(path: Path, first: int, pipe: Connection) -> None:
-    """Every way of writing. It sends each change once that has returned."""
-    engine, rng = cbr.connect(path), random.Random(first)
-    pipe.send(None)
-    for x in itertools.count(first):
-        id = engine.retain(case(x), key=str(x))
-        pipe.send(("retain", id, x))
-        step = rng.random()
-        if step < 0.15:
-            with engine.transaction():
-                extra = engine.retain(case(-1))
-                engine.remove(extra)
-            engine.purge(extra)
-        elif step < 0.25:
-            cbr.save(cbr.load(path), path)
-        elif step < 0.45:
+def _curated(path: Path) -> Path:
+    return path.with_name("curated.cbr")
+
+
+def _write(writer: str, engine: cbr.Engine, path: Path, x: int) -> Any:
+    """Make one change that bears the number `x`, and return the id of its case, if it has one."""
+    match writer:
+        case "retain":
+            return engine.retain(case(x), key=str(x))
+        case "save":
+            copy = cbr.load(path)
+            id = copy.retain(case(x), key=str(x))
+            cbr.save(copy, path)
+            return id
+        case "curate":
+            options = ["--method", "random", "--max-cases", "2", "--seed", str(x)]
+            with redirect_stdout(io.StringIO()):
+                assert cli.main(["curate", str(path), "-o", str(_curated(path)), *options]) == 0
+        case "purge":
+            engine.purge(engine.archive.ids[0])
+        case "update":
             engine.update(0, {"x": x})
-            pipe.send(("update", None, x))
-        elif step < 0.55:
+        case "configure":
             engine.configure(k=x + 25)
-            pipe.send(("configure", None, x + 25))
-        elif step < 0.6:
+        case "add_column":
             with engine.transaction():
                 engine.add_column(f"added {x}", "number")
-                engine.update(id, {f"added {x}": x})
-            pipe.send(("add_column", None, x))
+                engine.update(0, {f"added {x}": x})
+    return None
+
+
+def _write_until_killed(
+    path: Path, writer: str, first: int, delay: float, pipe: Connection
+) -> None:
+    """Use that writer, then retain, and send what returns. Die `delay` after a commit begins.
+
+    The kernel's timer ends the process as SIGKILL does, and is on time even on a busy machine.
+    """
+    commit = Database.commit
+
+    def doomed(*arguments: Any) -> Any:
+        Database.commit = commit
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.setitimer(signal.ITIMER_REAL, delay)
+        return commit(*arguments)
+
+    Database.commit = doomed
+    engine = cbr.connect(path)
+    for x in itertools.count(first):
+        pipe.send((writer, _write(writer, engine, path, x), x))
+        writer = "retain"
+
+
+def _received(receiver: Connection) -> list[Any]:
+    sent = []
+    with receiver, suppress(EOFError):
+        while True:
+            sent.append(receiver.recv())
+    return sent
+
+
+def _crashed(*arguments: Any) -> list[tuple[str, Any, int]]:
+    """The changes that `_write_until_killed` acknowledged."""
+    receiver, sender = FORK.Pipe(duplex=False)
+    process = FORK.Process(target=_write_until_killed, args=(*arguments, sender))
+    process.start()
+    sender.close()
+    sent = _received(receiver)
+    process.join()
+    assert process.exitcode == -signal.SIGALRM, "the writer failed by itself"
+    return sent
 
 
 def _killed(work: Callable[..., None], arguments: tuple[Any, ...], delay: float) -> list[Any]:
@@ -95,42 +150,80 @@ def _killed(work: Callable[..., None], arguments: tuple[Any, ...], delay: float)
     writer.kill()
     writer.join()
     assert writer.exitcode == -9, "the writer failed by itself"
-    sent = []
-    with receiver, suppress(EOFError):
-        while True:
-            sent.append(receiver.recv())
-    return sent
+    return _received(receiver)
+
+
+def _retained(sent: list[tuple[str, Any, int]]) -> dict[Any, int]:
+    pairs = [(id, x) for _, id, x in sent if id is not None]
+    assert len(dict(pairs)) == len(pairs), "an id was handed out twice"
+    return dict(pairs)
 
 
 def _check_sent(path: Path, sent: list[tuple[str, Any, int]]) -> None:
     """An update or a setting only grows, so a later one may have been committed and not sent."""
-    retained = [(id, x) for action, id, x in sent if action == "retain"]
-    assert len(dict(retained)) == len(retained), "an id was handed out twice"
-    columns, engine = check_kept(path, dict(retained)).columns(), cbr.load(path)
-    assert -1 not in columns["x"], "half a transaction was kept"
+    engine = cbr.load(path)
+    columns = check_kept(engine, _retained(sent)).columns()
     for name in columns.keys() - {"x", "note", "y"}:
         assert int(name.split()[1]) in columns[name], "half a transaction was kept"
-    for action, id, x in sent:
-        assert action != "retain" or engine.retain(case(x), key=str(x)) == id, "a key was lost"
-        assert action != "update" or columns["x"][0] >= x, "an update was lost"
-        assert action != "configure" or engine.k >= x, "a setting was lost"
-        assert action != "add_column" or f"added {x}" in columns, "a column was lost"
+    for writer, id, x in sent:
+        assert id is None or engine.retain(case(x), key=str(x)) == id, "a key was lost"
+        assert writer != "update" or columns["x"][0] >= x, "an update was lost"
+        assert writer != "configure" or engine.k >= x, "a setting was lost"
+        assert writer != "add_column" or f"added {x}" in columns, "a column was lost"
+    purges = sum(event.action == "purge" for event in engine.history)
+    assert purges >= sum(writer == "purge" for writer, _, _ in sent), "a purge was lost"
+    assert len(engine.archive) == len(SECRETS) - purges, "half a purge was kept"
+    stored = path.read_bytes()
+    assert not any(secret.encode() in stored for secret in SECRETS[:purges]), "a value was left"
 
 
-def kills(folder: Path, count: int = 2000) -> str:
-    rng, cut_short, changes = random.Random(0), 0, 0
-    for turn in range(count):
-        if turn % KILLS_PER_FILE == 0:
-            path, sent = start_file(folder), []
-            # The writers are forked, and so need not load the kernels again.
-            cbr.load(path).solve(case(0))
-        new = _killed(_write_for_ever, (path, turn * 10_000), rng.uniform(0, 0.15))
-        sent, changes = sent + new, changes + len(new)
-        cut_short += os.path.exists(f"{path}-journal")
+def _check_curated(path: Path, sent: list[tuple[str, Any, int]]) -> None:
+    """It is whole, and has every case that was retained before the last curate that returned."""
+    last = max((at for at, (writer, _, _) in enumerate(sent) if writer == "curate"), default=-1)
+    if last >= 0 or path.exists():
+        curated = cbr.load(path)
+        assert len(curated.cases) == 2, "half a plan was kept"
+        curated.restore(curated.archive.ids)
+        check_kept(curated, _retained(sent[: last + 1]))
+
+
+def _file_to_crash(folder: Path) -> tuple[Path, float]:
+    """A new model with SECRETS in its archive, and the seconds that a commit takes at present."""
+    for each in folder.iterdir():
+        each.unlink()
+    path = start_file(folder)
+    with cbr.connect(path) as engine, engine.transaction():
+        engine.remove([engine.retain({"note": secret}, "a") for secret in SECRETS])
+        start = time.perf_counter()
+    return path, time.perf_counter() - start
+
+
+def kills(folder: Path, count: int = 10_000) -> str:
+    rng = random.Random(0)
+    # The writers are forked from here, and so find the modules and kernels loaded.
+    path, _ = _file_to_crash(folder)
+    for writer in WRITERS:
+        with cbr.connect(path) as engine:
+            _write(writer, engine, path, 1)
+    cut_short: Counter[str] = Counter()
+    changes = 0
+    for first in range(0, count, len(WRITERS)):
+        path, seconds = _file_to_crash(folder)
+        sent = []
+        for turn, writer in enumerate(rng.sample(WRITERS, len(WRITERS))[: count - first], first):
+            # Up to three commits long, so that many kills come after a change has returned.
+            new = _crashed(path, writer, turn * 10_000, seconds * rng.uniform(0.01, 3))
+            sent += new
+            cut_short[writer] += not new
+            if writer == "purge" and new:
+                assert SECRETS[0].encode() not in path.read_bytes(), "a value was left"
+        # Only at the end, so that each writer meets the file as the last crash left it.
         _check_sent(path, sent)
+        _check_curated(_curated(path), sent)
+        changes += len(sent)
     return (
-        f"{count} kills, {cut_short} inside a commit: the file opened each time, with all "
-        f"{changes} acknowledged changes"
+        f"{count} kills: the files opened each time, with all {changes} acknowledged changes. "
+        f"{cut_short.total()} cut the first write short: {dict(cut_short)}"
     )
 
 
@@ -192,7 +285,7 @@ def disk(folder: Path, count: int = 100) -> str:
                         break
                 else:
                     raise AssertionError("the limit never stopped a write")
-                assert engine.cases.ids == check_kept(path, acknowledged).ids
+                assert engine.cases.ids == check_kept(cbr.load(path), acknowledged).ids
                 assert engine.cases.ids[2:] == list(acknowledged)
                 assert path.read_bytes() == before
             assert os.listdir(folder) == [path.name]
@@ -220,7 +313,8 @@ def crowd(folder: Path, count: int = 300) -> str:
         ids, xs, waits = zip(*itertools.chain(*running.get()), strict=True)
         assert sizes == sorted(sizes)
         assert sorted(ids) == list(range(2, 2 + 4 * count))
-        assert reader.cases.ids == check_kept(path, dict(zip(ids, xs, strict=True))).ids
+        stored = check_kept(cbr.load(path), dict(zip(ids, xs, strict=True)))
+        assert reader.cases.ids == stored.ids
     return f"4 processes retained {len(ids)} cases and lost none; longest wait {max(waits):.2f} s"
 
 
