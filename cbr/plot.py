@@ -7,10 +7,9 @@ import numpy as np
 
 from cbr.cases import CaseBase
 from cbr.cycle import Engine
-from cbr.cycle.engine import check_engine
+from cbr.cycle.inner import check_engine
 from cbr.errors import InputError, check_count, require, shown, unknown
-from cbr.learning.display import curves_of, importances_of
-from cbr.outcomes import Classes, outcome_type
+from cbr.views import charts
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -79,7 +78,7 @@ def _plane(cases: CaseBase, attributes: Sequence[str] | None) -> tuple[list[str]
         if cases.schema.columns[name].kind != "number":
             raise InputError(f"A map's axes must be numbers, and {name!r} is not.")
     values = cases.situations.data[[cases.schema.names.index(name) for name in names]]
-    if not isinstance(outcome_type(cases), Classes) or np.isnan(values).all(axis=1).any():
+    if not cases.schema.has_classes or np.isnan(values).all(axis=1).any():
         raise InputError("A map needs cases that have classes, and values of both attributes.")
     return names, values
 
@@ -165,7 +164,7 @@ def importances(engine: Engine, *, most: int = 20, ax: "Axes | None" = None) -> 
         InputError: if the similarity has no importances.
     """
     check_engine(engine)
-    shares = importances_of(engine.similarity, check_count("most", most))
+    shares = charts.importances(engine, check_count("most", most))
     if not shares:
         raise InputError("The similarity has no importances. Use additive, linear or weights.")
     ax = _axes(ax)
@@ -173,6 +172,20 @@ def importances(engine: Engine, *, most: int = 20, ax: "Axes | None" = None) -> 
     ax.invert_yaxis()
     ax.set(xlabel="Share of the similarity")
     return ax
+
+
+def _draw(chart: charts.Chart, ax: "Axes") -> None:
+    ax.set_prop_cycle(color=charts.COLOURS)
+    for line in chart.lines:
+        xs, ys, _ = zip(*line.points, strict=True)
+        if line.style == "guide":
+            ax.plot(xs, ys, color="0.7", linewidth=0.8, zorder=0)
+        else:
+            ax.plot(xs, ys, "o" if line.style == "dots" else "-")
+    x, y, _ = chart
+    places, labels = zip(*x.ticks, strict=True)
+    ax.set_xticks(places, list(map(_literal, labels)), rotation=30, ha="right")
+    ax.set(xlabel=_literal(x.title), xlim=(x.low, x.high), ylim=(y.low, y.high))
 
 
 def learned_curves(engine: Engine, *, attributes: Sequence[str] | None = None) -> "Figure":
@@ -189,24 +202,16 @@ def learned_curves(engine: Engine, *, attributes: Sequence[str] | None = None) -
         InputError: if the similarity has no curves, or none for an attribute.
     """
     check_engine(engine)
-    curves = curves_of(engine.similarity, engine.cases, attributes)
+    curves = charts.learned_curves(engine, attributes)
     if not curves:
         raise InputError("The similarity has no curves. Use additive.")
     pyplot = require("matplotlib.pyplot", extra="plot", purpose="Drawing")
     rows, columns = -(-len(curves) // 3), min(3, len(curves))
     figure = pyplot.figure(figsize=(3.6 * columns, 2.8 * rows), layout="constrained")
-    first = None
-    for place, curve in enumerate(curves, 1):
-        ax = figure.add_subplot(rows, columns, place, sharey=first)
-        first = first or ax
-        places = curve.values if curve.continuous else range(len(curve.values))
-        for effects in curve.effects.values():
-            ax.plot(places, effects, "-" if curve.continuous else "o")
-        if not curve.continuous:
-            ax.set_xticks(places, list(map(_literal, curve.values)), rotation=30, ha="right")
-        ax.axhline(0, color="0.7", linewidth=0.8, zorder=0)
-        ax.set(xlabel=_literal(curve.attribute))
-    assert first is not None
-    first.legend(first.lines[:-1], list(map(_literal, curves[0].effects)), frameon=False)
-    figure.supylabel(_literal(curves[0].unit), fontsize="medium")
+    for place, chart in enumerate(curves, 1):
+        _draw(chart, figure.add_subplot(rows, columns, place))
+    first = figure.axes[0]
+    labels = [_literal(line.label) for line in curves[0].lines if line.label is not None]
+    first.legend(first.lines[: len(labels)], labels, frameon=False)
+    figure.supylabel(_literal(curves[0].y.title), fontsize="medium")
     return figure

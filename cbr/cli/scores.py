@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from cbr.cli.screen import Figure, Screen
 from cbr.errors import warn
 from cbr.evaluation import Validation, summary
+from cbr.formatting import metric_text
 
 _MOST_CLASSES = 30
 
@@ -33,7 +34,7 @@ def show_classes(screen: Screen, outcome: str, validation: Validation) -> None:
     if not 0 < len(metrics.get("recall", ())) <= _MOST_CLASSES:
         return
     rows = [
-        [label, *(Figure(summary.figure(x, share=True)) for x in (precision, recall))]
+        [label, *(Figure(metric_text(x, share=True)) for x in (precision, recall))]
         for (label, precision), recall in zip(
             metrics["precision"].items(), metrics["recall"].values(), strict=True
         )

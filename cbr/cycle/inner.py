@@ -5,7 +5,7 @@ An engine is a `Journal` of immutable `State`s, and a `Change` leads from one to
 
 from cbr.cycle.engine import Engine, check_engine
 from cbr.cycle.state.journal import Journal, MemoryJournal
-from cbr.cycle.state.snapshot import Change, State
+from cbr.cycle.state.snapshot import ACTIVE, PRUNED, REMOVED, Change, Event, State  # noqa: F401
 
 
 def state_of(engine: Engine) -> State:

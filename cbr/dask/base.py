@@ -30,6 +30,7 @@ from cbr.similarity.base import checked_weights
 from cbr.similarity.custom import as_similarity
 from cbr.similarity.index import CaseIndex
 from cbr.typing import EnergyLike, SelectionLike, SimilarityLike, TableLike
+from cbr.validation.sampling import sample_cases
 
 # The partitions together pass on this many times the cases that will be kept.
 _SURPLUS = 3
@@ -84,8 +85,7 @@ class _Selection(NamedTuple):
         quota = max(share, classes, _FEWEST_SURVIVORS)
         if quota >= len(cases) or not np.ptp(cases.outcomes):
             # With one outcome there is no boundary, and any case is as good as another.
-            random = np.random.default_rng([self.seed, place.number])
-            kept = np.sort(random.permutation(len(cases))[:quota])
+            kept = sample_cases(cases, quota, self.seed)
         else:
             engine = self.engine(cases, measure)
             plan = select(engine, quota, method=self.method, random_state=self.seed)

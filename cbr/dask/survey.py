@@ -25,6 +25,7 @@ from cbr.similarity import Composite, Gower, Similarity
 from cbr.similarity.distances import Squared
 from cbr.similarity.local import BM25, Text, TfIdf
 from cbr.similarity.local.base import as_label
+from cbr.validation.sampling import sample_cases
 
 SAMPLE = 10_000
 
@@ -107,12 +108,6 @@ def detached(cases: CaseBase, positions: np.ndarray) -> CaseBase:
     return united(cases.schema, [cases.take(positions)])
 
 
-def sampled(cases: CaseBase, total: int, random: np.random.Generator) -> np.ndarray:
-    """The positions of a partition's share of the sample."""
-    size = min(len(cases), math.ceil(SAMPLE * len(cases) / total))
-    return np.sort(random.choice(len(cases), size, replace=False))
-
-
 def _word_measures(measure: Any, schema: Schema) -> Iterator[tuple[str, Any]]:
     """The local measures that count words, and those that Gower is going to choose."""
     if isinstance(measure, Gower):
@@ -137,7 +132,7 @@ class Statistics(NamedTuple):
 
 def measured(partition: Any, place: Place, measure: Similarity, seed: int) -> Statistics:
     cases, moments = place.cases(partition), {}
-    rows = set(sampled(cases, place.total, np.random.default_rng([seed, place.number])).tolist())
+    rows = set(sample_cases(cases, math.ceil(SAMPLE * len(cases) / place.total), seed).tolist())
     for attribute, column in zip(cases.schema.attributes, cases.situations.data, strict=True):
         known = column[~np.isnan(column)]
         if len(known) and not attribute.coded:

@@ -1,9 +1,8 @@
 """A validation in words, for the command line, the report and the workbench."""
 
-import math
-
 from cbr.evaluation.metrics import LEVEL, has_costs
 from cbr.evaluation.validating import Validation
+from cbr.formatting import metric_text, percent
 
 # Each metric's name for people, and whether it is a share.
 _SHOWN = {
@@ -16,7 +15,7 @@ _SHOWN = {
     "mae": ("mean absolute error", False),
     "rmse": ("root mean square error", False),
     "r2": ("R²", False),
-    "coverage": (f"coverage of {LEVEL:.0%} intervals", True),
+    "coverage": (f"coverage of {percent(LEVEL, 0)} intervals", True),
     "width": ("their mean width", False),
     "answered": ("answered", True),
 }
@@ -24,14 +23,6 @@ _SHOWN = {
 
 def _shown(name: str) -> tuple[str, bool]:
     return _SHOWN.get(name, (name.replace("_", " "), False))
-
-
-def figure(value: float, *, share: bool) -> str:
-    if not math.isfinite(value):
-        return "n/a" if math.isnan(value) else "unbounded"
-    if share:
-        return f"{value:.1%}"
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.3g}"
 
 
 def figures(validation: Validation) -> list[str]:
@@ -43,7 +34,7 @@ def rows(validation: Validation) -> list[tuple[str, str, str]]:
     """For each single figure: its name, the engine's, and the constant answer's."""
     found, constant = validation.metrics, validation.baseline_metrics
     return [
-        (text, figure(found[name], share=share), figure(constant[name], share=share))
+        (text, metric_text(found[name], share=share), metric_text(constant[name], share=share))
         for name in figures(validation)
         if not _idle(name, validation)
         for text, share in [_shown(name)]

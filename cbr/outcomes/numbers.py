@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from cbr.cases import Attribute, CaseBase, values
+from cbr.formatting import rounded
 from cbr.kernels.rounding import round_keys, row_sums
 from cbr.outcomes.base import OutcomeType
 
@@ -45,7 +46,7 @@ class Numbers(OutcomeType):
         return targets
 
     def text(self, target: float) -> str:
-        return f"{target:.6g}"
+        return rounded(target, 6)
 
     def summary(self) -> str:
         return "a number"

@@ -4,76 +4,64 @@ from typing import Any
 
 import numpy as np
 
-from cbr import registry
 from cbr.cases import CaseBase
 from cbr.cycle import Engine
 from cbr.cycle.inner import state_of
 from cbr.errors import InputError
+from cbr.evaluation import Validation, summary
+from cbr.formatting import clipped, percent, rounded, similarity_text, value_text
 from cbr.maintenance import Audit, Plan, audit, validate
 from cbr.outcomes import outcome_type
-from cbr.report import charts
-from cbr.report.cells import COLOURS, cell, text_of
-from cbr.report.learnt import learnt
-from cbr.report.quality import quality
+from cbr.report import pictures
 from cbr.similarity.index import CaseIndex
+from cbr.views import charts, models
+from cbr.views.columns import columns_of
+from cbr.views.scores import score_text
 
-MOST_POINTS = 3000
+# These keep the page small enough to open at once, and its tables to read.
 MOST_SUSPECTS = 50
 MOST_COLUMNS = 40
-_OTHERS = "#8a919c"
-_RAMP = ("#46327e", "#365c8d", "#277f8e", "#2db27d", "#b5c821")  # steps of viridis
+MOST_CLASSES = 12
+MOST_ATTRIBUTES = 12
+MOST_CHARACTERS = 200
+
+
+def text_of(value: Any) -> str:
+    return clipped(value_text(value), MOST_CHARACTERS)
+
+
+def _cell(value: Any) -> float | str | None:
+    """For the page's script: a number that a browser holds exactly, a gap, or short text."""
+    exact = isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 2**53
+    return value if exact or value is None else text_of(value)
 
 
 def _columns(cases: CaseBase) -> dict[str, list[Any]]:
     """The first attributes and ignored columns, without the outcome."""
-    columns = [(cases.situations, j) for j in range(len(cases.schema.attributes))]
-    columns += [(cases.extras, j + 1) for j in range(len(cases.schema.ignored))]
-    return {t.attributes[j].name: list(map(cell, t.values(j))) for t, j in columns[:MOST_COLUMNS]}
+    columns = columns_of(cases)
+    shown = (cases.schema.attributes + cases.schema.ignored)[:MOST_COLUMNS]
+    return {each.name: list(map(_cell, columns[each.name].values())) for each in shown}
 
 
-def _colours(cases: CaseBase) -> tuple[list[str], list[tuple[str, str]]]:
-    """Each case's colour, and the legend: the commonest classes, or ranges of equal count."""
-    outcomes = cases.outcomes
-    if outcome_type(cases).interpolates:
-        bounds = np.quantile(outcomes, np.linspace(0, 1, len(_RAMP) + 1))
-        steps = np.searchsorted(bounds[1:-1], outcomes)
-        ranges = [(step, outcomes[steps == step]) for step in np.unique(steps)]
-        texts = [
-            (_RAMP[i], [charts.score_text(x, False) for x in (min(r), max(r))]) for i, r in ranges
-        ]
-        legend = [(colour, " to ".join(dict.fromkeys(ends))) for colour, ends in texts]
-        return [_RAMP[step] for step in steps], legend
-    codes, counts = np.unique(outcomes, return_counts=True)
-    known = dict(zip(codes[np.argsort(-counts, kind="stable")].tolist(), COLOURS, strict=False))
-    legend = [(colour, text_of(cases.label(code))) for code, colour in known.items()]
-    if len(codes) > len(known):
-        legend.append((_OTHERS, f"{len(codes) - len(known)} more"))
-    return [known.get(code, _OTHERS) for code in outcomes.tolist()], legend
+def _confusion(validation: Validation) -> list[tuple[Any, list[tuple[int, int]]]]:
+    """For each of the commonest classes: its counts, each with a shade."""
+    if (table := validation.metrics.get("confusion")) is None:
+        return []
+    counts = table.to_numpy()
+    shown = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:MOST_CLASSES])
+    shades = 45 * counts // counts.sum(axis=1, keepdims=True).clip(1)
+    return [(table.index[i], [(counts[i, j], shades[i, j]) for j in shown]) for i in shown]
 
 
-def _map(index: CaseIndex, kept: np.ndarray, suspects: np.ndarray) -> dict[str, Any]:
-    """In a large base: the worst suspects, up to half kept cases, and a sample of the rest."""
-    shuffled = np.random.default_rng(0).permutation(len(index))
-    first = [suspects, shuffled[kept[shuffled]][: MOST_POINTS // 2], shuffled[~kept[shuffled]]]
-    drawn = np.array(list(dict.fromkeys(np.concatenate([*first, shuffled]).tolist()))[:MOST_POINTS])
-    drawn = drawn[np.argsort(kept[drawn], kind="stable")]  # so that the kept are on top
-    (colours, legend), cases = _colours(index.cases), index.cases
-    marked = set(suspects.tolist())
-    points = [
-        {
-            "x": x,
-            "y": y,
-            "row": at,
-            "colour": colours[at],
-            "kept": kept[at],
-            "suspect": at in marked,
-            "title": f"{text_of(cases.id_list[at])}: {text_of(cases.label(cases.outcomes[at]))}",
-        }
-        for at, (x, y) in zip(
-            drawn.tolist(), charts.layout(index.take(drawn)).tolist(), strict=True
-        )
-    ]
-    return {"points": points, "legend": legend}
+def _quality(validation: Validation) -> dict[str, Any]:
+    return {
+        "rows": summary.rows(validation),
+        "caution": summary.caution(validation),
+        "confusion": _confusion(validation),
+        "unshown_classes": max(0, len(validation.metrics.get("recall", ())) - MOST_CLASSES),
+        "calibration": charts.calibration(validation),
+        "abstention": charts.abstention(validation),
+    }
 
 
 def _suspects(
@@ -88,13 +76,13 @@ def _suspects(
             {
                 "id": text_of(cases.id_list[at]),
                 "outcome": text_of(cases.label(cases.outcomes[at])),
-                "similarity": f"{similarity:.3f}",
+                "similarity": similarity_text(similarity),
                 "plan": "keep" if kept[at] else "remove",
                 "cells": [text_of(column[at]) for column in columns.values()],
             }
             for at, similarity in zip(positions.tolist(), similarities, strict=True)
         ]
-        listed.append({"likelier": text_of(likelier), "score": f"{score:.2f}", "rows": rows})
+        listed.append({"likelier": text_of(likelier), "score": percent(score), "rows": rows})
     return listed
 
 
@@ -104,11 +92,11 @@ def _table(
     """Pairs, because a column of the cases may have the name of one of the report's own."""
     audited = found.cases
     return [
-        (cases.schema.id or "id", [cell(id) for id in cases]),
+        (cases.schema.id or "id", [_cell(id) for id in cases]),
         ("plan", np.where(kept, "keep", "remove").tolist()),
-        (cases.outcome_column.name, [cell(x) for x in cases.extras.values(0)]),
+        (cases.outcome_column.name, [_cell(x) for x in cases.extras.values(0)]),
         ("role", audited["role"].tolist()),
-        ("influence", [float(f"{x:.3g}") for x in audited["influence"]]),
+        ("influence", [float(rounded(x, 3)) for x in audited["influence"]]),
         ("suspicion", audited["suspicion"].round(3).tolist()),
         ("reason", [plan.reasons.get(id) for id in cases]),
         *columns.items(),
@@ -129,27 +117,26 @@ def contents(engine: Engine, plan: Plan) -> dict[str, Any]:
     edited = not plan._is_as_proposed(state.model)
     validation = validate(engine, plan) if scores else None
     baseline = validation.baseline if validation else None
-    texts = {at: charts.score_text(score, metric == "accuracy") for at, score in scores.items()}
+    texts = {at: score_text(metric, score) for at, score in scores.items()}
+    suspects = cases.positions(found.suspects.index[:MOST_SUSPECTS])
     return {
         "outcome": cases.outcome_column.name,
-        "similarity": registry.name_of(state.model.measure),
-        "energy": registry.name_of(state.model.reuse.energy),
-        "reason": next((x["reason"] for x in engine.trials if x.get("reason")), None),
+        "settings": models.settings(engine),
+        "reason": models.choice(engine),
         "metric": metric,
         "total": len(cases),
         "size": size,
-        "k": plan.k,
+        "reach": models.reach(plan.k),
         "edited": edited,
         "score": None if edited else texts.get(size),
         "whole_score": texts.get(len(cases)),
         "roles": found.cases["role"].value_counts().to_dict(),
-        "width": charts.WIDTH,
-        "height": charts.HEIGHT,
-        "curve": charts.curve(scores, size, len(cases), metric, baseline) if scores else None,
-        "baseline": baseline is not None and charts.score_text(baseline, metric == "accuracy"),
-        "quality": validation and quality(validation),
-        "learnt": learnt(engine),
-        "map": _map(index, kept, cases.positions(found.suspects.index[:MOST_SUSPECTS])),
+        "curve": charts.size_curve(scores, size, len(cases), metric, baseline) if scores else None,
+        "baseline": baseline is not None and score_text(metric, baseline),
+        "quality": validation and _quality(validation),
+        "importances": charts.importances(engine, MOST_ATTRIBUTES),
+        "curves": charts.learned_curves(engine),
+        "map": pictures.case_map(index, kept, suspects),
         "suspect_count": len(found.suspects),
         "suspects": _suspects(index, found, kept, columns),
         "names": list(columns),

@@ -6,9 +6,11 @@ from importlib.resources import files
 
 from cbr.cycle import Engine
 from cbr.errors import require
+from cbr.formatting import percent
 from cbr.maintenance import Plan
 from cbr.outputs import PathLike, replacing
-from cbr.report.contents import contents
+from cbr.report.contents import contents, text_of
+from cbr.report.pictures import HEIGHT, WIDTH, placed
 
 
 def _asset(name: str) -> str:
@@ -37,13 +39,15 @@ def write_report(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.filters["count"] = "{:,}".format
+    environment.filters.update(count="{:,}".format, percent=percent, text=text_of, placed=placed)
     script = _asset("report.js")
     # The path is tried first, so that a bad one fails before the long work.
     with replacing(path) as temporary:
         page = environment.from_string(_asset("report.html")).render(
             **contents(engine, plan),
             title=title,
+            width=WIDTH,
+            height=HEIGHT,
             style=_asset("report.css"),
             script=script,
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

@@ -14,10 +14,8 @@ from cbr.cycle.state.snapshot import ACTIVE, REMOVED
 from cbr.evaluation import summary
 from cbr.evaluation.metrics import plain_guess, score_of
 from cbr.maintenance import Plan
-from cbr.report.charts import HEIGHT, WIDTH, layout
-from cbr.similarity.index import CaseIndex
+from cbr.views import maps
 
-_MOST_POINTS = 3000
 _MOST_AFFECTED = 8
 _MOST_CLASSES = 12
 
@@ -94,24 +92,22 @@ def evaluation(engine: Engine) -> Product:
 
 
 def case_map(engine: Engine) -> Product:
-    """Places from 0 to 1. Of a large base a sample, in which up to half are the cases in use."""
+    """Places from 0 to 1. A large base is sampled."""
     state = state_of(engine)
-    status = state.status
-    shuffled = np.random.default_rng(0).permutation(np.flatnonzero(status != REMOVED))
-    first = shuffled[status[shuffled] == ACTIVE][: _MOST_POINTS // 2]
-    drawn = np.sort([*first, *shuffled[~np.isin(shuffled, first)]][:_MOST_POINTS]).astype(np.int64)
-    cases = state.everything.take(drawn)
-    places = np.full((len(cases), 2), 0.5)
-    if len(cases) > 1:
-        places = layout(CaseIndex(cases, state.model.measure)) / [WIDTH, HEIGHT]
+    known = np.flatnonzero(state.status != REMOVED)
+    cases = state.everything.take(known)
+    in_use = state.status[known] == ACTIVE
+    drawn = maps.drawn(cases, in_use)
+    cases = cases.take(drawn)
+    places = maps.layout(cases, state.model.measure)
     outcomes = cases.extras.values(0) if cases.schema.outcome else [None] * len(cases)
     points = [
         {"id": id, "x": x, "y": y, "outcome": outcome, "active": active}
         for id, (x, y), outcome, active in zip(
-            cases, places.round(4), outcomes, status[drawn] == ACTIVE, strict=True
+            cases, places.round(4), outcomes, in_use[drawn], strict=True
         )
     ]
-    return Product(jsonable({"points": points, "total": len(shuffled)}))
+    return Product(jsonable({"points": points, "total": len(known)}))
 
 
 def refit(engine: Engine, similarity: str | None) -> Product:

@@ -12,7 +12,8 @@ import pytest
 import cbr
 from cbr.errors import CBRError, InputError
 from cbr.maintenance import Plan, select, validate
-from cbr.report import charts, contents, write_report
+from cbr.report import contents, write_report
+from cbr.views import maps
 
 SCRIPT = (
     "</script><script>document.title='run'</script><img src=x onerror=\"document.title='run'\">"
@@ -182,7 +183,7 @@ def test_unusual_bases_give_finite_pictures(tmp_path, columns):
 
 
 def test_a_large_base_is_sampled_on_the_map_but_whole_in_the_table(tmp_path, monkeypatch):
-    monkeypatch.setattr(contents, "MOST_POINTS", 10)
+    monkeypatch.setattr(maps, "MOST_POINTS", 10)
     monkeypatch.setattr(contents, "MOST_COLUMNS", 1)
     ids = [2**60 + row for row in range(40)]
     engine = cbr.Engine(cbr.CaseBase.from_table(simple() | {"z": [0] * 40, "n": ids}, "y", id="n"))
@@ -193,7 +194,8 @@ def test_a_large_base_is_sampled_on_the_map_but_whole_in_the_table(tmp_path, mon
 
 
 def test_the_map_keeps_the_order_of_a_line():
-    places = charts.layout(engine_of(simple(400))._state.index)
+    index = engine_of(simple(400))._state.index
+    places = maps.layout(index.cases, index.measure)
     assert abs(np.corrcoef(places[:, 0], np.arange(400))[0, 1]) > 0.9999
 
 

@@ -1,6 +1,6 @@
 """A solution in a few plain sentences."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from cbr.cases.strict_json import as_text
 from cbr.cycle.explain.attribution import Adjustment
 from cbr.cycle.retrieve import Match, matches
 from cbr.cycle.reuse import Answers
+from cbr.formatting import clipped, listed, percent, rounded, similarity_text
 from cbr.lazy import cached_property
 
 if TYPE_CHECKING:
@@ -26,16 +27,10 @@ _SLIGHT = 0.1
 _UNFAMILIAR = 0.02
 
 
-def _text(value: Any, digits: int = 6, sign: str = "") -> str:
+def _text(value: Any, digits: int = 6) -> str:
     if isinstance(value, float):
-        return f"{value:{sign}.0f}" if 1000 <= abs(value) < 1e15 else f"{value:{sign}.{digits}g}"
-    text = " ".join(as_text(value).split())
-    return text if len(text) <= _LONGEST else f"{text[: _LONGEST - 1]}…"
-
-
-def _listed(items: Iterable[str], joint: str = " and ") -> str:
-    *first, last = items
-    return f"{', '.join(first)}{joint}{last}" if first else last
+        return rounded(value, digits)
+    return clipped(" ".join(as_text(value).split()), _LONGEST)
 
 
 class Explainer:
@@ -54,8 +49,8 @@ class Explainer:
             return
         if (familiarity := self.solution.familiarity) < _UNFAMILIAR:
             yield (
-                f"The query is unusual: {1 - familiarity:.0%} of the known cases have closer "
-                "matches than it has. Take the answer with care."
+                f"The query is unusual: {percent(1 - familiarity, 0)} of the known cases have "
+                "closer matches than it has. Take the answer with care."
             )
         yield from self._movers()
         yield from self._adapted() if self.solution.adjustments else self._precedents()
@@ -66,9 +61,8 @@ class Explainer:
     def _answer(self) -> Iterator[str]:
         solution, answer = self.solution, f"{self.name} = {_text(self.answer, 4)}"
         if not self.kind.interpolates:
-            answer += (
-                f", with a probability of {solution.probabilities[self.kind.key(self.target)]:.0%}"
-            )
+            probability = solution.probabilities[self.kind.key(self.target)]
+            answer += f", with a probability of {percent(probability, 0)}"
             if self.answers.winners[self.row] != self.answers.likeliest[self.row]:
                 answer += ": not the likeliest outcome, but the one of least expected cost"
         if solution.outcome is None:
@@ -85,22 +79,22 @@ class Explainer:
 
         def said(name: str) -> str:
             value, move = self.asked.get(name), moves[name]
-            size = _text(move, 3, "+") if numeric else f"{100 * move:+.0f} points"
+            size = rounded(move, 3, signed=True) if numeric else f"{100 * move:+.0f} points"
             return f"{name} ({size})" if value is None else f"{name} = {_text(value)} ({size})"
 
         sides = [
-            f"{verb} by {_listed(map(said, names[:_NAMED]))}"
+            f"{verb} by {listed(map(said, names[:_NAMED]))}"
             for verb, sign in (("raised", 1), ("lowered", -1))
             if (names := [name for name, move in moves.items() if sign * move >= least])
         ]
         if sides:
             start = self.solution.baseline
-            usual = f"average {_text(start, 4)}" if numeric else f"give it {start:.0%}"
+            usual = f"average {rounded(start)}" if numeric else f"give it {percent(start, 0)}"
             yield f"Taken alike, the cases {usual}. That was {'; and '.join(sides)}."
 
     def _case(self, match: Match) -> str:
         outcome = f"{self.name} = {_text(match.case[self.name])}"
-        return f"{_text(match.id)} ({outcome}, similarity {match.similarity:.2f})"
+        return f"{_text(match.id)} ({outcome}, similarity {similarity_text(match.similarity, 2)})"
 
     def _precedents(self) -> Iterator[str]:
         positions, keys, outcomes = self.answers.near.ranked(self.row)
@@ -116,24 +110,25 @@ class Explainer:
         for each in ranked[:PRECEDENTS]:
             yield (
                 f"Case {self._case(each.match)} {self._changes(each)}. "
-                f"It makes {each.weight:.0%} of the answer."
+                f"It makes {percent(each.weight, 0)} of the answer."
             )
         rest = ranked[PRECEDENTS:]
         if (share := sum(each.weight for each in rest)) >= 0.005:
-            mean = _text(sum(each.weight * each.adjusted for each in rest) / share, 4)
-            yield f"The other {len(rest)} make {share:.0%} of it, and come to {mean} on average."
+            mean = rounded(sum(each.weight * each.adjusted for each in rest) / share)
+            part = percent(share, 0)
+            yield f"The other {len(rest)} make {part} of it, and come to {mean} on average."
 
     def _changes(self, adjustment: Adjustment) -> str:
         changes = sorted(adjustment.changes.items(), key=lambda item: -abs(item[1]))
         said = [
-            f"{_text(change, 4, '+')} for {self._difference(adjustment.match, name)}"
+            f"{rounded(change, signed=True)} for {self._difference(adjustment.match, name)}"
             for name, change in changes[:_NAMED]
         ]
         if rest := changes[_NAMED:]:
-            said.append(f"{_text(sum(change for _, change in rest), 4, '+')} for the rest")
+            said.append(f"{rounded(sum(change for _, change in rest), signed=True)} for the rest")
         if not said:
             return "needs no adjustment"
-        return f"is adjusted by {_listed(said)}, to {_text(adjustment.adjusted, 4)}"
+        return f"is adjusted by {listed(said)}, to {rounded(adjustment.adjusted)}"
 
     def _rival(self) -> Match | None:
         index = self.index
@@ -178,11 +173,11 @@ class Explainer:
         agreeing = [name for name in order if apart[name] <= _NEAR][:_NAMED]
         differing = sorted((x for x in order if apart[x] > _NEAR), key=lambda name: -costs[name])
         clauses = [
-            f"reads {_text(match.case[name])!r}, sharing {_listed(map(repr, found[:_NAMED]))}"
+            f"reads {_text(match.case[name])!r}, sharing {listed(map(repr, found[:_NAMED]))}"
             for name, found in words.items()
         ]
-        clauses += [f"agrees on {_listed(agreeing)}"] if agreeing else []
+        clauses += [f"agrees on {listed(agreeing)}"] if agreeing else []
         if differing:
             differences = [self._difference(match, name) for name in differing[: _NAMED - 1]]
-            clauses.append(f"differs most in {_listed(differences)}")
-        return f" It {_listed(clauses, ', and ')}." if clauses else ""
+            clauses.append(f"differs most in {listed(differences)}")
+        return f" It {listed(clauses, ', and ')}." if clauses else ""

@@ -9,81 +9,11 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from cbr.errors import CBRError, InputError, PluginError, check_choice, shown, unknown, warn
+from cbr.registry.built_in import BUILT_IN
 from cbr.signatures import binds, flat, is_factory
 
 T = TypeVar("T", bound=Callable[..., Any])
 Kind = Literal["local", "similarity", "energy", "adapt", "revise", "retain", "selection"]
-
-# Paths, not imports: a plugin loads on first use. Model files hold these names, so they stay.
-BUILT_IN: dict[str, dict[str, str]] = {
-    "local": {
-        "linear": "cbr.similarity.local.numbers:Linear",
-        "polynomial": "cbr.similarity.local.numbers:Polynomial",
-        "exponential": "cbr.similarity.local.numbers:Exponential",
-        "sigmoid": "cbr.similarity.local.numbers:Sigmoid",
-        "step": "cbr.similarity.local.numbers:Step",
-        "sides": "cbr.similarity.local.numbers:Sides",
-        "cyclic": "cbr.similarity.local.numbers:Cyclic",
-        "date": "cbr.similarity.local.numbers:Date",
-        "equality": "cbr.similarity.local.symbols:Equality",
-        "ordinal": "cbr.similarity.local.symbols:Ordinal",
-        "table": "cbr.similarity.local.symbols:Table",
-        "taxonomy": "cbr.similarity.local.taxonomy:Taxonomy",
-        "string": "cbr.similarity.local.texts:String",
-        "tfidf": "cbr.similarity.local.texts:TfIdf",
-        "text": "cbr.similarity.local.prose:Text",
-        "bm25": "cbr.similarity.local.prose:BM25",
-        "jaccard": "cbr.similarity.local.sets:Jaccard",
-        "record": "cbr.similarity.local.records:Record",
-        "tversky": "cbr.similarity.local.sets:Tversky",
-        "cosine": "cbr.similarity.local.vectors:Cosine",
-        "distance": "cbr.similarity.local.vectors:Distance",
-    },
-    "similarity": {
-        "gower": "cbr.similarity.gower:Gower",
-        "k-prototypes": "cbr.similarity.distances:KPrototypes",
-        "euclidean": "cbr.similarity.distances:Euclidean",
-        "composite": "cbr.similarity.composite:Composite",
-        "staged": "cbr.similarity.staged:Staged",
-        "additive": "cbr.learning.additive.measure:Additive",
-        "weights": "cbr.learning.weights:Weights",
-        "linear": "cbr.learning.linear:Linear",
-        "text": "cbr.learning.text.measure:Text",
-        "forest": "cbr.learning.trees.forest:Forest",
-        "snn": "cbr.learning.neural.measures:SNN",
-        "neural-local": "cbr.learning.neural.measures:NeuralLocal",
-        "unsupervised-forest": "cbr.learning.trees.unsupervised:UnsupervisedForest",
-        "unsupervised-extra-trees": "cbr.learning.trees.unsupervised:UnsupervisedExtraTrees",
-        "mass": "cbr.learning.trees.unsupervised:Mass",
-    },
-    "energy": {
-        "coat": "cbr.energy.coat:CoAT",
-        "kernel": "cbr.energy.kernel:Kernel",
-        "vote": "cbr.energy.kernel:Vote",
-    },
-    "adapt": {
-        "differences": "cbr.cycle.adapt:Differences",
-    },
-    "revise": {},
-    "retain": {
-        "always": "cbr.cycle.retain:Always",
-        "when-wrong": "cbr.cycle.retain:WhenWrong",
-        "small-margin": "cbr.cycle.retain:SmallMargin",
-        "budget": "cbr.maintenance.budget.policy:Budget",
-    },
-    "selection": {
-        "energy": "cbr.maintenance.selection.by_energy:ByEnergy",
-        "backward": "cbr.maintenance.selection.by_energy:Backward",
-        "published": "cbr.maintenance.selection.by_energy:Published",
-        "cnn": "cbr.maintenance.selection.classic:CNN",
-        "enn": "cbr.maintenance.selection.classic:ENN",
-        "icf": "cbr.maintenance.selection.classic:ICF",
-        "drop3": "cbr.maintenance.selection.classic:DROP3",
-        "relative-cover": "cbr.maintenance.selection.classic:RelativeCover",
-        "k-medoids": "cbr.maintenance.selection.medoids:KMedoids",
-        "random": "cbr.maintenance.selection.medoids:Random",
-    },
-}
 
 _RECIPE = "_cbr_recipe"
 _registered: dict[str, dict[str, Any]] = {kind: {} for kind in BUILT_IN}

@@ -1,0 +1,102 @@
+"""A model: its settings, how they were chosen, and its history."""
+
+import datetime as dt
+from collections.abc import Mapping
+from typing import Any
+
+from cbr import registry
+from cbr.cycle import Engine
+from cbr.cycle.inner import Event, state_of
+from cbr.formatting import counted, percent, rounded, value_text
+from cbr.outcomes import outcome_type
+from cbr.views import Listing
+from cbr.views.scores import score_text
+
+_PLUGINS = ("similarity", "reuse", "adapt", "revise", "retain", "outcome_similarity")
+_MOST_IDS = 5  # on the line of a change
+
+
+def _names(plugins: Any) -> str:
+    several = plugins if isinstance(plugins, list | tuple) else [plugins]
+    return ", ".join(registry.name_of(each) for each in several if each is not None)
+
+
+def settings(engine: Engine) -> dict[str, Any]:
+    """The options of `Engine` as they are in use, with each plugin by its name."""
+    found = state_of(engine).model.settings()
+    return found | {name: _names(found[name]) for name in _PLUGINS}
+
+
+def reach(k: int | None) -> str:
+    """The cases that an answer rests on."""
+    return "every case" if k is None else f"the nearest {counted(k, 'case')}"
+
+
+def fields(engine: Engine) -> dict[str, str]:
+    """The size, the outcome, and each setting that has an effect."""
+    cases = engine.cases
+    archived = len(engine.archive)
+    given = settings(engine)
+    found = {
+        "Cases": f"{len(cases):,}" + f", and {archived:,} archived" * bool(archived),
+        "Outcome": "none, so the model only retrieves",
+        "Similarity": given["similarity"],
+    }
+    if cases.schema.outcome is not None:
+        found["Outcome"] = f"{cases.schema.outcome.name}, {outcome_type(cases).summary()}"
+        found["Reuse"] = f"{given['reuse']}, over {reach(engine.k)}"
+    bars = {"confidence": given["abstain"], "familiarity": given["min_familiarity"]}
+    weights = given["class_weights"] or {}
+    if not isinstance(weights, str):
+        weights = ", ".join(f"{value_text(label)} {rounded(x, 6)}" for label, x in weights.items())
+    found |= {
+        "Adapt": given["adapt"],
+        "Revise": given["revise"],
+        "Abstain": ", or ".join(
+            f"below a {name} of {percent(bar)}" for name, bar in bars.items() if bar is not None
+        ),
+        "Costs": ", ".join(
+            f"{rounded(cost, 6)} for {value_text(truth)} taken as {value_text(answer)}"
+            for (truth, answer), cost in (given["costs"] or {}).items()
+        ),
+        "Class weights": weights,
+        "Floor": counted(given["floor"], "case") if given["floor"] > 1 else "",
+        "Group": given["group"],
+        "Time": given["time"],
+        "Retain": given["retain"],
+    }
+    return {name: text for name, text in found.items() if text}
+
+
+def trials(engine: Engine) -> Listing:
+    """What "auto" compared, for an engine that has `trials`."""
+    metric = outcome_type(engine.cases).metric
+    rows = [
+        [x["similarity"], x["reuse"], score_text(metric, x["score"]), "chosen" * x["chosen"]]
+        for x in engine.trials
+    ]
+    return Listing(["similarity tried", "reuse", f"inner {metric}", ""], rows)
+
+
+def choice(engine: Engine) -> str | None:
+    """Why "auto" took this similarity, if that needs saying."""
+    return next((trial["reason"] for trial in engine.trials if trial.get("reason")), None)
+
+
+def _detail(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return ", ".join(f"{name}={value_text(each)}" for name, each in value.items())
+    return value_text(value)
+
+
+def _change(event: Event) -> list[str]:
+    time = dt.datetime.fromtimestamp(event.time, dt.UTC).strftime("%Y-%m-%d %H:%M:%S")
+    ids = ", ".join(map(value_text, event.ids[:_MOST_IDS]))
+    if len(event.ids) > _MOST_IDS:
+        ids += f" and {len(event.ids) - _MOST_IDS:,} more"
+    detail = " ".join(f"{name} {_detail(value)}" for name, value in event.detail.items())
+    return [time, event.action, ": ".join(filter(None, [ids, detail]))]
+
+
+def history(engine: Engine) -> Listing:
+    return Listing(["time (UTC)", "change", "cases"], list(map(_change, engine.history)))
