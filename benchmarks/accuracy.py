@@ -4,11 +4,10 @@ import argparse
 import time
 from typing import Any
 
-import more_tables
 import numpy as np
 import pandas as pd
-import peers
 import tables
+from common import more_tables, peers
 from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 

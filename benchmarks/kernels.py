@@ -4,8 +4,8 @@ import re
 
 import numba
 import numpy as np
+from common.timing import best, in_turns
 from threadpoolctl import threadpool_limits
-from timing import best, in_turns
 
 import cbr
 from cbr.energy.sorted_rows import Rows, sorted_entries

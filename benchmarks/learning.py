@@ -3,10 +3,10 @@
 import argparse
 import time
 
-import more_tables
 import numpy as np
 import pandas as pd
 import tables
+from common import more_tables
 
 import cbr
 from cbr.learning import Linear, Weights

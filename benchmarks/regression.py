@@ -1,7 +1,7 @@
 """Five-fold mean absolute error on three tables, as a ratio to Gower k-NN with k tuned."""
 
 import numpy as np
-from peers import GowerNeighbours
+from common.peers import GowerNeighbours
 from sklearn.datasets import load_diabetes
 from sklearn.model_selection import KFold, cross_val_score
 from tables import data

@@ -23,11 +23,11 @@ class Job(NamedTuple):
     faster: float | None = None
     slower: float | None = None
     megabytes: float | None = None
-    module: str = "speed_jobs"
+    module: str = "jobs.engine"
 
 
-index_job = partial(Job, threads=1, module="search_jobs")
-vector_job = partial(Job, threads=1, faster=0.9, megabytes=300, module="vector_jobs")
+index_job = partial(Job, threads=1, module="jobs.search")
+vector_job = partial(Job, threads=1, faster=0.9, megabytes=300, module="jobs.vectors")
 JOBS = {
     "energies": Job("Exact energies, 2,000 cases / NumPy O(n²)", 1, faster=600),
     "growth": Job("Exact energies, 10,000 / 1,000 cases", CORES, slower=20),
@@ -78,7 +78,7 @@ def report(name: str) -> None:
 
 def plot() -> None:
     import numpy as np
-    import speed_jobs
+    from jobs import engine
     from matplotlib.figure import Figure
 
     import cbr
@@ -89,12 +89,12 @@ def plot() -> None:
     def quadratic(size: int) -> float:
         y = random.integers(0, 2, size)
         inputs = random.random((size, size)), y[:, None] == y, y, random.random(size)
-        return speed_jobs.best(lambda: speed_jobs.quadratic_energies(*inputs), 2)
+        return engine.best(lambda: engine.quadratic_energies(*inputs), 2)
 
     figure = Figure(figsize=(6, 3.6), layout="constrained")
     axes = figure.subplots()
     axes.loglog(sizes, list(map(quadratic, sizes)), "o-", label="published method, NumPy")
-    ours = [speed_jobs.best(speed_jobs.thousand_energies(size)) / 1000 for size in sizes]
+    ours = [engine.best(engine.thousand_energies(size)) / 1000 for size in sizes]
     axes.loglog(sizes, ours, "o-", label="cbr")
     axes.set_xticks(sizes, map("{:,}".format, sizes))
     axes.set_xticks([], minor=True)

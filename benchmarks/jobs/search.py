@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from timing import Result, in_turns, peak, timed
+from common.timing import Result, in_turns, peak, timed
 
 import cbr
 from cbr.cycle.inner import state_of

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from common.timing import Result, best, peak, timed
 from tables import data
-from timing import Result, best, peak, timed
 
 import cbr
 from cbr.similarity import Composite, local

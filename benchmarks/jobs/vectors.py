@@ -1,7 +1,7 @@
 """The jobs of speed.py on dense vectors. They do without pandas, whose memory would count."""
 
 import numpy as np
-from timing import Result, in_turns, peak
+from common.timing import Result, in_turns, peak
 
 import cbr
 
