@@ -1,4 +1,4 @@
-"""The `cbr` command. Each module in `commands` has a `run(args)` that parses, calls and prints.
+"""The command line. Each command is a `run_NAME(args)` in `commands`, which calls and prints.
 
 A command's module is imported only when it runs, so that `cbr --help` loads no numerical library.
 """
@@ -10,6 +10,10 @@ from collections.abc import Sequence
 from cbr.cli import arguments, bars, running
 
 __all__ = ["main"]
+
+# The modules of the commands that share one.
+_MODULES = dict.fromkeys(["retain", "update", "add_column", "revise", "mark", "purge"], "changing")
+_MODULES |= dict.fromkeys(["info", "export", "plugins"], "inspecting")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -27,4 +31,6 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(words: list[str]) -> None:
     args = arguments.parse(words)
     with running.bounded(args.threads, args.memory), bars.drawn():
-        importlib.import_module(f"cbr.cli.commands.{args.command.replace('-', '_')}").run(args)
+        name = args.command.replace("-", "_")
+        module = importlib.import_module(f"cbr.cli.commands.{_MODULES.get(name, name)}")
+        getattr(module, f"run_{name}")(args)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any, Generic, TypeVar
 
 from cbr import progress
-from cbr.cli import screen
+from cbr.cli import terminal
 
 T = TypeVar("T")
 
@@ -98,7 +98,7 @@ class _Bars:
 
 @contextmanager
 def drawn() -> Iterator[None]:
-    if not screen.is_terminal(sys.stderr):
+    if not terminal.is_terminal(sys.stderr):
         yield
         return
     bars = _Bars()

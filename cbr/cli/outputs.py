@@ -8,15 +8,17 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import combinations
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, TextIO, TypeVar
 
 from cbr.cases.strict_json import jsonable
-from cbr.cli import screen
+from cbr.cli import bars, terminal
+from cbr.cli.screen import Screen
 from cbr.errors import CBRError, InputError
 from cbr.outputs import check_distinct, check_no_model, replacing
 from cbr.readers import CsvWriter, output_format, write_table
 
 Record = Mapping[str, Any]
+T = TypeVar("T")
 
 
 def check(targets: Iterable[str | None], sources: Sequence[str], model: str | None = None) -> None:
@@ -85,6 +87,16 @@ class Results:
         """Whether a record may hold lists and mappings."""
         return self.format in ("json", "jsonl")
 
+    def tracked(self, blocks: Iterator[T], label: str) -> Iterator[T]:
+        """With a progress bar, unless the results would scroll through it."""
+        scrolling = self.path is None and terminal.is_terminal(sys.stdout)
+        return blocks if scrolling else bars.endless(blocks, label)
+
+    def announce(self, what: str) -> None:
+        """Tell a person which file was written."""
+        if self.path and sys.stderr.isatty():
+            terminal.note(f"Wrote {what} to {self.path}.")
+
     @contextmanager
     def opened(self) -> Iterator[None]:
         if self.path and self.format in ("excel", "parquet"):
@@ -92,7 +104,7 @@ class Results:
             write_table(self.path, self._held)
             return
         with self._opened_stream() as self._stream:
-            self.screen = screen.Screen(self._stream)
+            self.screen = Screen(self._stream)
             yield
             if self.format == "json":
                 self._stream.write("\n]\n" if self.count else "[]\n")
@@ -131,7 +143,7 @@ class Results:
     def _write_csv(self, rows: Iterable[Sequence[Any]]) -> None:
         writer = CsvWriter(self._stream, separator="\t" if self.format == "tsv" else ",")
         if self._stream.isatty():
-            rows = ([screen.safe(x) if isinstance(x, str) else x for x in row] for row in rows)
+            rows = ([terminal.safe(x) if isinstance(x, str) else x for x in row] for row in rows)
         for row in rows:
             writer.write(row)
 

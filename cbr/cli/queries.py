@@ -15,10 +15,11 @@ from cbr.cases.frames import Frame, to_frame
 from cbr.cases.query.filters import Between, Contains, Not
 from cbr.cases.values import plain, to_float, to_number
 from cbr.cli import inputs
-from cbr.cli.arguments import UsageError
+from cbr.cli.flags import UsageError
 from cbr.errors import InputError, shown, unknown, warn
 from cbr.readers import iter_queries, parse_value
 from cbr.readers.reading import find_name
+from cbr.views.columns import columns_of
 
 _SIGN = re.compile(r"\s*(>=|<=|!=|==|!~|[=<>~])\s*")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
@@ -33,11 +34,8 @@ def _column(cases: CaseBase, name: str) -> str:
 
 def _labels(cases: CaseBase, name: str) -> list[Any] | None:
     """The values that cases have in a column of categories."""
-    for table in (cases.situations, cases.extras):
-        for j, attribute in enumerate(table.attributes):
-            if attribute.name == name and attribute.kind == "category":
-                return list(table.vocabularies[j].values)
-    return None
+    column = columns_of(cases).get(name)
+    return column.labels if column and column.attribute.kind == "category" else None
 
 
 def _flag_novel(cases: CaseBase, name: str, value: Any) -> None:
@@ -185,15 +183,8 @@ def scope(args: Namespace, cases: CaseBase) -> dict[str, Any]:
 
 
 def weights(cases: CaseBase, texts: list[str]) -> dict[str, float] | None:
-    found = {}
-    for text in texts:
-        name, weight = inputs.pair(text, "--weight COL=W")
-        try:
-            number = float(weight)
-        except ValueError:
-            raise UsageError(f"A weight must be a number, not {shown(weight)}.") from None
-        found[find_name(name, cases.schema.names) or name] = number
-    return found or None
+    pairs = (inputs.numbered(text, "--weight COL=W") for text in texts)
+    return {find_name(name, cases.schema.names) or name: weight for name, weight in pairs} or None
 
 
 def file_of(args: Namespace) -> str | None:

@@ -10,8 +10,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from cbr import resources
-from cbr.cli import screen
-from cbr.cli.arguments import UsageError
+from cbr.cli import terminal
+from cbr.cli.flags import UsageError
 from cbr.errors import CBRError
 
 _DEBUG = "CBR_TRACEBACK"
@@ -54,11 +54,11 @@ def _status(work: Callable[[], None], received: list[int]) -> int:
     except (Exception, KeyboardInterrupt) as error:
         # An interrupt inside an import or a compiler may come out as any other exception.
         if received or isinstance(error, KeyboardInterrupt):
-            screen.note("Interrupted.")
+            terminal.note("Interrupted.")
             return 128 + signal.SIGINT
         if os.environ.get(_DEBUG):
             raise
-        screen.note(f"Error: {_explained(error)}")
+        terminal.note(f"Error: {_explained(error)}")
         return 2 if isinstance(error, UsageError) else 1
     return 0
 
@@ -91,7 +91,7 @@ def _plain_warnings() -> Iterator[None]:
     def show(message: Warning | str, *_: Any, **__: Any) -> None:
         if str(message) not in seen:
             seen.add(str(message))
-            screen.note(f"Warning: {message}")
+            terminal.note(f"Warning: {message}")
 
     with warnings.catch_warnings():
         warnings.showwarning = show

@@ -5,73 +5,13 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any, TextIO
+
+from cbr.cli.terminal import is_terminal, safe
+from cbr.formatting import Figure, clipped, value_text
 
 _WIDEST_CELL = 40
 _GAP = "  "
-
-
-class Figure(str):
-    """A number that is already text. It lines up on the right."""
-
-    __slots__ = ()
-
-
-def safe(text: str) -> str:
-    r"""On one line, with every control character spelt out.
-
-    >>> print(safe("\x1b[31mred\n[b]é"))
-    \x1b[31mred\n[b]é
-    """
-    if text.isprintable():
-        return text
-    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
-
-
-def is_terminal(stream: TextIO | None) -> bool:
-    return stream is not None and stream.isatty() and os.environ.get("TERM") != "dumb"
-
-
-def note(line: str) -> None:
-    """A line on standard error."""
-    with suppress(OSError):
-        if sys.stderr is not None:
-            print(safe(line), file=sys.stderr, flush=True)
-
-
-def counted(count: int, noun: str, plural: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
-def rounded(number: float) -> Figure:
-    """Four digits or all those before the point.
-
-    >>> rounded(12345.678), rounded(0.123456), rounded(3.0)
-    ('12346', '0.1235', '3')
-    """
-    return Figure(f"{number:.0f}" if 1000 <= abs(number) < 1e15 else f"{number + 0.0:.4g}")
-
-
-def percent(share: float) -> Figure:
-    return Figure(f"{share:.1%}")
-
-
-def duration(seconds: float) -> Figure:
-    return Figure(f"{seconds * 1e6:.1f} µs" if seconds < 1e-3 else f"{seconds * 1e3:,.1f} ms")
-
-
-def cell(value: Any) -> str:
-    """A value of a case, for the eye."""
-    from cbr.cases.strict_json import as_text
-    from cbr.cases.values import plain
-
-    if isinstance(value, Figure):
-        return value
-    value = plain(value)
-    if isinstance(value, int | float) and not isinstance(value, bool):
-        return Figure(f"{value:.10g}" if isinstance(value, float) else value)
-    return "" if value is None else safe(as_text(value))
 
 
 def _width(text: str) -> int:
@@ -131,10 +71,11 @@ class Screen:
 
     def _column(self, name: str, values: list[Any], *, last: bool) -> list[str]:
         """The header and the cells, padded to one width."""
-        cells = [safe(name), *map(cell, values)]
-        right = any(cells[1:]) and all(isinstance(x, Figure) or not x for x in cells[1:])
+        texts = list(map(value_text, values))
+        right = any(texts) and all(isinstance(x, Figure) or not x for x in texts)
+        cells = list(map(safe, [name, *texts]))
         if self._terminal and not last:
-            cells = [x if len(x) <= _WIDEST_CELL else f"{x[: _WIDEST_CELL - 1]}…" for x in cells]
+            cells = [clipped(x, _WIDEST_CELL) for x in cells]
         if last and not right:
             return cells
         widths = list(map(_width, cells))

@@ -3,9 +3,16 @@
 An engine is a `Journal` of immutable `State`s, and a `Change` leads from one to the next.
 """
 
+# ruff: noqa: F401  (what is imported here is part of the interface)
+
+from cbr.cycle.batch import check_solvable
 from cbr.cycle.engine import Engine, check_engine
+from cbr.cycle.retrieve import Retrieval, Scope, matches_of_each
+from cbr.cycle.state.changing import updating, with_column
 from cbr.cycle.state.journal import Journal, MemoryJournal
-from cbr.cycle.state.snapshot import ACTIVE, PRUNED, REMOVED, Change, Event, State  # noqa: F401
+from cbr.cycle.state.snapshot import ACTIVE, PRUNED, REMOVED, Change, Event, State
+from cbr.cycle.trust.assessment import settle
+from cbr.cycle.trust.familiarity import settle as settle_familiarity
 
 
 def state_of(engine: Engine) -> State:

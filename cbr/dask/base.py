@@ -15,8 +15,7 @@ from cbr.cases.query.coding import many_queries
 from cbr.cases.query.filters import Filter
 from cbr.cases.schema import KindSpec
 from cbr.cycle import Engine, Match
-from cbr.cycle.inner import engine_at, state_of
-from cbr.cycle.retrieve import Retrieval, Scope, matches_of_each
+from cbr.cycle.inner import Retrieval, Scope, engine_at, matches_of_each, state_of
 from cbr.dask import survey, tasks
 from cbr.dask.survey import Place
 from cbr.errors import InputError, check_count, check_seed

@@ -7,10 +7,7 @@ import pandas as pd
 
 from cbr.cases import Table
 from cbr.cycle import Engine
-from cbr.cycle.batch import check_solvable
-from cbr.cycle.inner import engine_at, state_of
-from cbr.cycle.state.snapshot import State
-from cbr.cycle.trust import familiarity
+from cbr.cycle.inner import State, check_solvable, engine_at, settle_familiarity, state_of
 from cbr.dask import tasks
 from cbr.errors import InputError, shown, unknown, warn
 
@@ -87,7 +84,7 @@ def predict(engine: Engine, frame: Any) -> Any:
         raise InputError(f"The frame has none of the attributes {shown(list(schema.names))}.")
     model.calibration()  # once, and not in each worker
     if model.min_familiarity:
-        familiarity.settle(state)
+        settle_familiarity(state)
     frame, dtype = frame[used], _answer_dtype(state)
     originals = tasks.shared(_originals(frame, state.index.cases.situations))
     snapshot = tasks.shared(engine_at(state))

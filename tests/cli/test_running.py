@@ -67,7 +67,7 @@ def test_no_failure_is_a_traceback_unless_asked(model, run, refused, monkeypatch
     def fail(*_):
         raise error
 
-    monkeypatch.setattr("cbr.cli.commands.info.load", fail)
+    monkeypatch.setattr("cbr.cli.commands.inspecting.load", fail)
     refused("info wood.cbr", text)
     monkeypatch.setenv("CBR_TRACEBACK", "1")
     with pytest.raises(type(error)):

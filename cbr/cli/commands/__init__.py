@@ -1,1 +1,1 @@
-"""One module for each command."""
+"""The commands. One that is long, or needs an extra, has a module of its own."""

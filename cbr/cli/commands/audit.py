@@ -4,8 +4,9 @@ from argparse import Namespace
 from typing import Any
 
 from cbr.cli import inputs, outputs
-from cbr.cli.screen import Figure, Screen, counted, percent
+from cbr.cli.screen import Screen
 from cbr.cycle import Engine
+from cbr.formatting import counted, percent
 from cbr.maintenance import Audit, audit
 from cbr.storage import load
 
@@ -32,7 +33,7 @@ def _show(screen: Screen, found: Audit, args: Namespace) -> None:
     if suspects.empty:
         return
     rows = [
-        [id, outcome, likelier, Figure(percent(suspicion)), ", ".join(map(str, near))]
+        [id, outcome, likelier, percent(suspicion), ", ".join(map(str, near))]
         for id, outcome, likelier, suspicion, near in suspects.head(_MOST_SHOWN).itertuples()
     ]
     screen.say()
@@ -44,7 +45,7 @@ def _show(screen: Screen, found: Audit, args: Namespace) -> None:
         screen.say("Correct one with 'cbr revise', or vouch for it with 'cbr mark ... confirmed'.")
 
 
-def run(args: Namespace) -> None:
+def run_audit(args: Namespace) -> None:
     results = outputs.Results(args, inputs.files_among(args.data, args.similarity))
     found = audit(_engine(args), reconsider=True)
     table = found.cases.drop(columns=["helps", "harms"]) if args.all else found.suspects

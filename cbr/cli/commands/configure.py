@@ -4,11 +4,12 @@ from argparse import Namespace
 from collections.abc import Callable
 from functools import partial
 
-from cbr.cli import describing, inputs, stakes
-from cbr.cli.arguments import UsageError
+from cbr.cli import inputs
+from cbr.cli.flags import UsageError
 from cbr.cli.screen import Screen
 from cbr.cycle.inner import state_of
 from cbr.storage import connect
+from cbr.views import models
 
 _PLUGINS: dict[str, Callable[[str], object]] = {
     "similarity": inputs.similarity,
@@ -18,11 +19,11 @@ _PLUGINS: dict[str, Callable[[str], object]] = {
 }
 
 
-def run(args: Namespace) -> None:
+def run_configure(args: Namespace) -> None:
     with connect(args.model) as engine:
         known = state_of(engine).model.settings()
         settings = {name: value for name, value in vars(args).items() if name in known}
-        settings |= stakes.options(args, engine.cases)
+        settings |= inputs.case_options(args, engine.cases)
         if not settings and not args.refit:
             raise UsageError("Give a setting to change, or --refit. See 'cbr configure --help'.")
         for name in _PLUGINS.keys() & settings.keys():
@@ -31,4 +32,4 @@ def run(args: Namespace) -> None:
             engine.configure(**settings)
             if args.refit:
                 engine.refit()
-        Screen().fields(describing.model_fields(engine))
+        Screen().fields(models.fields(engine))

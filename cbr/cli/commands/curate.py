@@ -1,19 +1,19 @@
 """`cbr curate`."""
 
 from argparse import Namespace
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
 from cbr import registry
 from cbr.cases import CaseBase
-from cbr.cli import describing, inputs, outputs, scores, stakes
-from cbr.cli.arguments import UsageError
-from cbr.cli.screen import Screen, percent
+from cbr.cli import describing, inputs, outputs
+from cbr.cli.flags import UsageError
+from cbr.cli.screen import Screen
 from cbr.cycle import Engine
 from cbr.cycle.inner import engine_at, state_of
 from cbr.errors import InputError, require, warn
 from cbr.fitting import fit
+from cbr.formatting import percent
 from cbr.learning import Weights
 from cbr.maintenance import Plan, select, validate
 from cbr.maintenance.plans.plan import apply_in_fit, measure_print
@@ -21,9 +21,9 @@ from cbr.maintenance.selection.problem import with_pruned
 from cbr.maintenance.selection.selecting import DEFAULT_SHARE
 from cbr.readers import output_format
 from cbr.storage.files import check_replaceable, load, save
+from cbr.views import models, outcomes
 from cbr.writing import write_table
 
-_MOST_CLASSES = 30
 _FEWEST_SCORED = 20
 _SETTINGS = ("similarity", "reuse", "auto", "costs", "class_weights", "floor", "group", "time")
 
@@ -45,8 +45,7 @@ def _check(args: Namespace, rows: str | None, model: str | None) -> None:
     if rows is not None:
         output_format(rows)
     if args.report is not None:
-        for module in ("jinja2", "matplotlib"):
-            require(module, extra="plot", purpose="The report")
+        require("jinja2", extra="plot", purpose="The report")
 
 
 def _whole_engine(cases: CaseBase, options: dict[str, Any], size: float) -> Engine:
@@ -60,19 +59,9 @@ def _whole_engine(cases: CaseBase, options: dict[str, Any], size: float) -> Engi
     return fit(cases, **options)
 
 
-def _show(screen: Screen, cases: CaseBase, kept: CaseBase) -> None:
-    if cases.schema.has_classes:
-        before = Counter(cases.extras.values(0))
-        after = Counter(kept.extras.values(0))
-        if len(before) <= _MOST_CLASSES:
-            rows = [[label, count, after[label]] for label, count in before.most_common()]
-            screen.table([cases.outcome_column.name, "cases", "kept"], rows)
-            screen.say()
-
-
 def _planned_engine(args: Namespace, cases: CaseBase, plan: Plan | None) -> Engine:
     """Under the similarity and the energy that the plan was made for, unless flags name others."""
-    options = inputs.fit_options(args, reuse="auto") | stakes.options(args, cases)
+    options = inputs.fit_options(args, reuse="auto") | inputs.case_options(args, cases)
     options["similarity"] = inputs.similarity(inputs.similarity_name(args))
     size = args.max_cases or (len(plan.kept) if plan else DEFAULT_SHARE)
     if plan is None or plan._record.similarity is None or args.auto:
@@ -113,7 +102,7 @@ def _selected(args: Namespace, engine: Engine, start: Plan | None) -> Plan:
     )
 
 
-def run(args: Namespace) -> None:
+def run_curate(args: Namespace) -> None:
     of_model = inputs.names_model(args, *_SETTINGS)
     model = args.output if str(args.output).lower().endswith(".cbr") else None
     rows = args.output if model is None else None
@@ -157,14 +146,17 @@ def run(args: Namespace) -> None:
     with outputs.together(
         [(args.report, write_report), (args.plan, plan.write), (rows, write_kept)]
     ):
-        _show(screen, cases, curated.cases)
-        fields = describing.model_fields(curated)
+        classes = outcomes.classes_kept(cases, curated.cases)
+        if 0 < len(classes.rows) <= describing.MOST_CLASSES:
+            screen.table(*classes)
+            screen.say()
+        fields = models.fields(curated)
         kept = len(curated.cases)
         size = f"{kept:,} of {len(cases):,} ({percent(kept / len(cases))})"
         screen.fields({"Kept": size} | {x: fields[x] for x in ("Outcome", "Similarity", "Reuse")})
         if scored is not None:
             screen.say()
-            scores.show_metrics(screen, {"kept": scored, "all cases": validate(whole)})
+            describing.show_metrics(screen, {"kept": scored, "all cases": validate(whole)})
         if model is not None:
             save(curated, model, archive=not args.no_archive, overwrite=args.overwrite)
     if rows is not None and (

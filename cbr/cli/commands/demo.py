@@ -9,9 +9,10 @@ from sklearn.datasets import load_breast_cancer
 from cbr import evaluation
 from cbr.cases import CaseBase
 from cbr.cli import describing
-from cbr.cli.screen import Screen, duration, percent
+from cbr.cli.screen import Screen
 from cbr.cycle import Engine
 from cbr.fitting import fit
+from cbr.formatting import duration, percent
 from cbr.storage import save
 
 # Few enough to read, and enough to have cases on both sides.
@@ -31,10 +32,10 @@ def _serve(args: Namespace) -> None:
     with tempfile.TemporaryDirectory() as folder:
         args.model = str(Path(folder, "tumours.cbr"))
         save(fit(_tumours(), "additive", reuse="kernel", random_state=args.seed), args.model)
-        serve.run(args)
+        serve.run_serve(args)
 
 
-def run(args: Namespace) -> None:
+def run_demo(args: Namespace) -> None:
     if args.serve:
         return _serve(args)
     screen, cases, seed = Screen(), _tumours(), args.seed

@@ -4,11 +4,13 @@ from argparse import Namespace
 from functools import partial
 
 from cbr.cases import CaseBase
-from cbr.cli import describing, inputs, outputs, scores, stakes
-from cbr.cli.screen import Figure, Screen, duration
+from cbr.cli import describing, inputs, outputs
+from cbr.cli.screen import Screen
 from cbr.evaluation import Validation, cross_validate, rank_similarities, summary
 from cbr.fitting import fit
+from cbr.formatting import Figure, duration
 from cbr.outcomes import outcome_type
+from cbr.views import scores
 
 _MEASURED = ("metric", "score", "spread", "baseline", "size", "seconds_per_query")
 
@@ -16,7 +18,8 @@ _MEASURED = ("metric", "score", "spread", "baseline", "size", "seconds_per_query
 def _show(
     screen: Screen, cases: CaseBase, found: dict[str, Validation], energies: dict[str, float]
 ) -> None:
-    text, first = partial(describing.score_text, cases), next(iter(found.values()))
+    first = next(iter(found.values()))
+    text = partial(scores.score_text, first.metric)
     describing.show_columns(screen, cases)
     screen.say()
     screen.say(f"{len(first.scores)} folds of {len(cases):,} cases are held out in turn.")
@@ -32,9 +35,11 @@ def _show(
             row.append(Figure(f"{energies[name]:.4f}" if name in energies else ""))
     screen.table(header, rows)
     screen.say()
-    scores.show_metrics(screen, found)
-    if len(found) == 1:
-        scores.show_classes(screen, cases.outcome_column.name, first)
+    describing.show_metrics(screen, found)
+    by_class = scores.by_class(cases.outcome_column.name, first)
+    if len(found) == 1 and 0 < len(by_class.rows) <= describing.MOST_CLASSES:
+        screen.say()
+        screen.table(*by_class)
     screen.say()
     screen.say(f"The constant answer is the {outcome_type(cases).baseline_name}.")
     if energies:
@@ -42,13 +47,13 @@ def _show(
         screen.say("Ties count against a measure, so one with many ranks lower than it predicts.")
 
 
-def run(args: Namespace) -> None:
+def run_evaluate(args: Namespace) -> None:
     names = args.similarity + ["auto"] * args.auto or ["gower"]
     results = outputs.Results(args, inputs.files_among(args.data, *names))
     similarities = {name: inputs.similarity(name) for name in names}
     options = inputs.fit_options(args) | {"k": args.k, "adapt": inputs.plugin("adapt", args.adapt)}
     cases, seed = inputs.case_file(args).cases, args.seed
-    options |= stakes.options(args, cases)
+    options |= inputs.case_options(args, cases)
     fixed = {name: each for name, each in similarities.items() if name != "auto"}
     energies = {}
     if len(fixed) > 1:
@@ -75,4 +80,4 @@ def run(args: Namespace) -> None:
             )
             more = [prefix + metric for metric in figures for prefix in ("", "baseline_")]
             results.write(["similarity", *_MEASURED, "energy", *more], rows)
-            scores.warn_of_no_gain(found)
+            describing.warn_of_no_gain(found)

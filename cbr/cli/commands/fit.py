@@ -3,17 +3,17 @@
 from argparse import Namespace
 from pathlib import Path
 
-from cbr.cli import describing, inputs, outputs, stakes
-from cbr.cli.arguments import UsageError
+from cbr.cli import describing, inputs, outputs
+from cbr.cli.flags import UsageError
 from cbr.cli.screen import Screen
-from cbr.cycle.inner import state_of
-from cbr.cycle.trust.assessment import settle
+from cbr.cycle.inner import settle, state_of
 from cbr.fitting import fit
 from cbr.similarity import to_toml
 from cbr.storage.files import check_replaceable, save
+from cbr.views import models
 
 
-def run(args: Namespace) -> None:
+def run_fit(args: Namespace) -> None:
     if args.output is None and args.write_similarity is None:
         raise UsageError("Name the model file with -o MODEL. See 'cbr fit --help'.")
     if args.write_similarity is not None and not inputs.is_toml(args.write_similarity):
@@ -33,13 +33,15 @@ def run(args: Namespace) -> None:
     }
     screen, cases = Screen(), inputs.case_file(args).cases
     describing.show_columns(screen, cases)
-    engine = None if args.output is None else fit(cases, **options, **stakes.options(args, cases))
+    engine = (
+        None if args.output is None else fit(cases, **options, **inputs.case_options(args, cases))
+    )
     if engine is not None:
         if args.calibrate:
             settle(state_of(engine))
         describing.show_trials(screen, engine)
         screen.say()
-        screen.fields(describing.model_fields(engine))
+        screen.fields(models.fields(engine))
 
     def write_similarity(path: Path) -> None:
         path.write_text(to_toml(cases), encoding="utf-8")

@@ -1,17 +1,16 @@
 """`cbr predict`."""
 
-import sys
 from argparse import Namespace
 from collections.abc import Sequence
 from typing import Any
 
 from cbr.cases.frames import Frame
-from cbr.cli import bars, describing, inputs, outputs, queries
-from cbr.cli.screen import cell, counted, is_terminal, note, rounded
+from cbr.cli import describing, inputs, outputs, queries
 from cbr.cycle import Engine, Solution
-from cbr.cycle.batch import check_solvable
-from cbr.cycle.inner import state_of
+from cbr.cycle.inner import check_solvable, state_of
+from cbr.formatting import counted, rounded, value_text
 from cbr.storage import load
+from cbr.views import outcomes
 
 # Rows in memory at a time. A solution holds its whole neighbourhood.
 _PLAIN_ROWS, _EXPLAINED_ROWS = 10_000, 256
@@ -21,22 +20,24 @@ _REASONS = ("confidence", "energies", "probabilities", "supporting", "opposing")
 def _reasons(solution: Solution, outcome: str, *, nested: bool) -> list[Any]:
     """The values of `_REASONS`. In a flat format, each is one cell."""
     if nested:
-        found = solution.to_dict(matches=describing.EVIDENCE, explain=True)
+        found = solution.to_dict(matches=outcomes.EVIDENCE, explain=True)
         for witness in found["supporting"] + found["opposing"]:
             witness["outcome"] = witness["case"][outcome]
         return [found[name] for name in _REASONS]
     numbers = (solution.energies, solution.probabilities)
-    sides = [side[: describing.EVIDENCE] for side in (solution.supporting, solution.opposing)]
+    sides = [side[: outcomes.EVIDENCE] for side in (solution.supporting, solution.opposing)]
     return [
         solution.confidence,
-        *("; ".join(f"{cell(label)}: {x:.6g}" for label, x in each.items()) for each in numbers),
+        *(
+            "; ".join(f"{value_text(label)}: {rounded(x, 6)}" for label, x in each.items())
+            for each in numbers
+        ),
         *("; ".join(str(each.match.id) for each in side) for side in sides),
     ]
 
 
 def _trust_names(args: Namespace, engine: Engine) -> list[str]:
-    numeric = state_of(engine).index.outcome_type.interpolates
-    ranges = [] if args.level is None else ["low", "high"] if numeric else ["outcome_set"]
+    ranges = [] if args.level is None else outcomes.range_names(engine.cases)
     return ranges + ["familiarity"] * args.familiarity
 
 
@@ -52,9 +53,9 @@ def _trust(
     if format == "table":
         columns = [list(map(rounded, column)) for column in columns]
     if "outcome_set" in names:
-        sets = [sorted(x, key=cell) for x in engine.outcome_sets(frame, args.level, **scope)]
+        sets = [sorted(x, key=value_text) for x in engine.outcome_sets(frame, args.level, **scope)]
         nested = format in ("json", "jsonl")
-        columns.insert(0, sets if nested else ["; ".join(map(cell, each)) for each in sets])
+        columns.insert(0, sets if nested else ["; ".join(map(value_text, each)) for each in sets])
     return columns
 
 
@@ -75,7 +76,7 @@ def _write(
     if not args.explain:
         answers = engine.predict(frame, **scope).tolist()
         if results.format == "table":
-            answers = [describing.answer_text(cases, each) for each in answers]
+            answers = [outcomes.answer_text(cases, each) for each in answers]
         results.write(header, zip(ids, answers, *trust, strict=True))
         return
     solved = zip(ids, engine.solutions(frame, **scope), *trust, strict=True)
@@ -90,28 +91,22 @@ def _write(
     for id, solution, *rest in solved:
         if results.count:
             results.screen.say()
-        describing.show_solution(results.screen, cases, f"Query {cell(id)}", solution)
+        describing.show_solution(results.screen, cases, f"Query {value_text(id)}", solution)
         if rest:
             results.screen.say()
             results.screen.table(header[-len(rest) :], [rest], "  ")
         results.count += 1
 
 
-def run(args: Namespace) -> None:
+def run_predict(args: Namespace) -> None:
     results = outputs.Results(args, inputs.files_among(args.model, queries.file_of(args)))
     engine = load(args.model)
     check_solvable(state_of(engine).index)
-    scope = {
-        "where": queries.filters(engine.cases, args.where),
-        "weights": queries.weights(engine.cases, args.weight),
-    }
+    scope = queries.scope(args, engine.cases)
     blocks = queries.blocks(args, engine.cases, _EXPLAINED_ROWS if args.explain else _PLAIN_ROWS)
-    if results.path or not is_terminal(sys.stdout):
-        blocks = bars.endless(blocks, "Predicting")
     with results.opened():
-        for block in blocks:
+        for block in results.tracked(blocks, "Predicting"):
             _write(args, results, engine, block, scope)
         if not results.count:
             results.write(_header(args, engine, args.id or engine.cases.schema.id or "id"), [])
-    if results.path and sys.stderr.isatty():
-        note(f"Wrote {counted(results.count, 'prediction')} to {results.path}.")
+    results.announce(counted(results.count, "prediction"))

@@ -1,19 +1,19 @@
 """`cbr retrieve`."""
 
 import os
-import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
 from cbr.cases import CaseBase
-from cbr.cli import bars, describing, inputs, outputs, queries
-from cbr.cli.screen import cell, counted, is_terminal, note
+from cbr.cli import inputs, outputs, queries
 from cbr.cycle import Match
 from cbr.errors import warn
+from cbr.formatting import counted, value_text
 from cbr.readers.reading import find_name
 from cbr.storage import load
+from cbr.views import outcomes
 
 _MATCHES = 20_000  # in memory at a time
 
@@ -60,24 +60,22 @@ def _one(
     if results.format != "table":
         _write(results, cases, [], rows, _parts(rows))
     elif matches:
-        describing.show_matches(results.screen, cases, matches, query)
+        results.screen.table(*outcomes.matches(cases, matches, query))
 
 
 def _many(
     args: Namespace, results: outputs.Results, cases: CaseBase, retrieve: Callable[..., Any]
 ) -> None:
     blocks = queries.blocks(args, cases, max(1, _MATCHES // max(1, args.k or len(cases))))
-    if results.path or not is_terminal(sys.stdout):
-        blocks = bars.endless(blocks, "Retrieving")
     parts: list[str] = []
     asked = unmatched = 0
-    for _, ids, frame in blocks:
+    for _, ids, frame in results.tracked(blocks, "Retrieving"):
         rows: Rows = []
         for id, matches in zip(ids, retrieve(frame), strict=True):
             if results.format == "table":
-                results.screen.say(f"Query {cell(id)}" + ("" if matches else ": no match"))
+                results.screen.say(f"Query {value_text(id)}" + ("" if matches else ": no match"))
                 if matches:
-                    describing.show_matches(results.screen, cases, matches, frame.columns)
+                    results.screen.table(*outcomes.matches(cases, matches, frame.columns))
                 results.screen.say()
             rows += (((id, rank), match) for rank, match in enumerate(matches, 1))
             asked, unmatched = asked + 1, unmatched + (not matches)
@@ -90,11 +88,10 @@ def _many(
         _write(results, cases, ["query", "rank"], [], [])
     if unmatched:
         warn(f"No case passes the filters for {unmatched:,} of the {asked:,} queries.")
-    if results.path and sys.stderr.isatty():
-        note(f"Wrote the matches of {counted(asked, 'row')} to {results.path}.")
+    results.announce(f"the matches of {counted(asked, 'row')}")
 
 
-def run(args: Namespace) -> None:
+def run_retrieve(args: Namespace) -> None:
     path = queries.file_of(args)
     results = outputs.Results(args, inputs.files_among(args.model, path))
     engine = load(args.model)

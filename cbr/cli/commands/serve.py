@@ -7,7 +7,7 @@ from cbr.cli.screen import Screen
 from cbr.serve import running
 
 
-def run(args: Namespace) -> None:
+def run_serve(args: Namespace) -> None:
     def announce(url: str, token: str | None, link: str) -> None:
         screen = Screen()
         screen.say(f"Serving {args.model} at {url}{' (read-only)' if args.read_only else ''}")
