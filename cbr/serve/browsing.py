@@ -11,12 +11,13 @@ import numpy as np
 from pydantic_core import to_json
 
 from cbr import resources
-from cbr.cases import CaseBase, Id, Table, values
-from cbr.cases.strict_json import jsonable
-from cbr.cycle.state.snapshot import ACTIVE, PRUNED, REMOVED, State
+from cbr.cases import CaseBase, Id, values
+from cbr.cases.strict_json import as_text, jsonable
+from cbr.cycle.inner import ACTIVE, PRUNED, REMOVED, State
 from cbr.errors import InputError, unknown
 from cbr.serve.replies import Case, Csv, Mark, Status
-from cbr.writing import CsvWriter, as_text
+from cbr.views.columns import Column, columns_of
+from cbr.writing import CsvWriter
 
 STATUSES: dict[int, Status] = {ACTIVE: "active", PRUNED: "pruned", REMOVED: "removed"}
 MARKS: tuple[Mark, ...] = get_args(Mark)
@@ -41,22 +42,13 @@ def listed(state: State, positions: Iterable[int]) -> list[Case]:
     return found
 
 
-def _columns(cases: CaseBase) -> dict[str, tuple[Table, int]]:
-    return {
-        attribute.name: (table, column)
-        for table in (cases.situations, cases.extras)
-        for column, attribute in enumerate(table.attributes)
-    }
-
-
-def _having(table: Table, column: int, word: str) -> np.ndarray:
-    attribute, floats = table.attributes[column], table.data[column]
-    labels = table.vocabularies[column].values if attribute.coded else attribute.levels
+def _having(column: Column, word: str) -> np.ndarray:
+    attribute, labels = column.attribute, column.labels
     found = [float(code) for code, each in enumerate(labels) if word in as_text(each).casefold()]
     if not labels and attribute.kind != "boolean":
         with suppress(InputError):
             found = [values.to_float(attribute, word)]
-    return np.isin(floats, found)
+    return np.isin(column.floats, found)
 
 
 def searched(cases: CaseBase, text: str) -> np.ndarray:
@@ -64,7 +56,7 @@ def searched(cases: CaseBase, text: str) -> np.ndarray:
     passing = np.ones(len(cases), bool)
     for word in text.casefold().split()[:_MOST_WORDS]:
         ids = [word in id.casefold() if isinstance(id, str) else word == str(id) for id in cases]
-        cells = [_having(*place, word) for place in _columns(cases).values()]
+        cells = [_having(column, word) for column in columns_of(cases).values()]
         passing &= np.logical_or.reduce([np.array(ids, bool), *cells])
     return passing
 
@@ -79,14 +71,14 @@ def ordered(cases: CaseBase, positions: np.ndarray, name: str, descending: bool)
     """By a column, with the gaps last. Without a name, in the order that they came."""
     if not name:
         return positions[::-1] if descending else positions
-    columns = _columns(cases)
+    columns = columns_of(cases)
     if name not in columns:
         raise unknown("column to sort by", name, columns)
-    table, column = columns[name]
-    keys = table.data[column][positions]
-    if table.attributes[column].coded:
+    column = columns[name]
+    keys = column.floats[positions]
+    if column.attribute.coded:
         known = ~np.isnan(keys)
-        keys[known] = _ranks(list(table.vocabularies[column].values))[keys[known].astype(np.int64)]
+        keys[known] = _ranks(column.labels)[keys[known].astype(np.int64)]
     return positions[np.argsort(-keys if descending else keys, kind="stable")]
 
 

@@ -17,8 +17,7 @@ from typing import Any
 
 from cbr import progress
 from cbr.cycle import Engine
-from cbr.cycle.inner import engine_at, journal_of
-from cbr.cycle.state.snapshot import State
+from cbr.cycle.inner import State, engine_at, journal_of
 from cbr.errors import CBRError, InputError, StorageError, shown
 from cbr.maintenance import Plan
 from cbr.serve import limits, replies, work

@@ -6,7 +6,7 @@ from itertools import zip_longest
 import numpy as np
 
 from cbr.cases import CaseBase
-from cbr.cycle.state.snapshot import State
+from cbr.cycle.inner import State
 
 
 def _columns(cases: CaseBase) -> Iterator[object]:

@@ -5,9 +5,9 @@ from typing import Any
 from fastapi import FastAPI
 from pydantic import TypeAdapter
 
-from cbr.serve.columns import described
 from cbr.serve.replies import Column, Problem
 from cbr.serve.service import Service
+from cbr.views.columns import described
 
 Schema = dict[str, Any]
 

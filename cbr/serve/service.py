@@ -11,8 +11,7 @@ import numpy as np
 from fastapi import Depends, Request
 
 from cbr.cycle import Engine
-from cbr.cycle.inner import engine_at, state_of
-from cbr.cycle.state.snapshot import State
+from cbr.cycle.inner import State, engine_at, state_of
 from cbr.errors import CBRWarning, InputError
 from cbr.outputs import PathLike
 from cbr.serve.batching import Lane, committed, solved

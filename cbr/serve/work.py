@@ -1,6 +1,5 @@
 """The kinds of job. Each takes an engine and the request's options."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -9,12 +8,12 @@ import numpy as np
 from cbr import maintenance
 from cbr.cases.strict_json import jsonable
 from cbr.cycle import Engine
-from cbr.cycle.inner import state_of
-from cbr.cycle.state.snapshot import ACTIVE, REMOVED
+from cbr.cycle.inner import ACTIVE, REMOVED, state_of
 from cbr.evaluation import summary
 from cbr.evaluation.metrics import plain_guess, score_of
 from cbr.maintenance import Plan
 from cbr.views import maps
+from cbr.views.outcomes import classes_kept
 
 _MOST_AFFECTED = 8
 _MOST_CLASSES = 12
@@ -64,11 +63,9 @@ def plan(engine: Engine, size: int) -> Product:
         "leaving": [id for id in found.removed if id in active],
         "returning": [id for id in found.kept if id not in active],
     }
-    grouped = state.index.outcome_type.group_count > 1
-    now, planned = (Counter(each.extras.values(0) if grouped else ()) for each in (active, kept))
     outcomes = [
-        {"outcome": label, "now": now[label], "planned": planned[label]}
-        for label, _ in (now | planned).most_common(_MOST_CLASSES)
+        {"outcome": label, "now": now, "planned": planned}
+        for label, now, planned in classes_kept(active, kept).rows[:_MOST_CLASSES]
     ]
     reasons = [found.reasons[id] for id in fates["leaving"]]
     result = {fate: len(ids) for fate, ids in fates.items()} | {"outcomes": jsonable(outcomes)}

@@ -10,8 +10,7 @@ from cbr.cases import Id
 from cbr.cases.query.filters import Filter
 from cbr.cases.strict_json import jsonable
 from cbr.cycle import Engine
-from cbr.cycle.inner import state_of
-from cbr.cycle.state.snapshot import State
+from cbr.cycle.inner import State, state_of
 from cbr.errors import InputError, shown
 from cbr.maintenance import mark, unmark
 from cbr.serve import bodies, browsing, limits, replies

@@ -5,7 +5,7 @@ from typing import Literal
 from cbr import maintenance
 from cbr.cases.strict_json import jsonable
 from cbr.cycle import Engine
-from cbr.cycle.state.snapshot import REMOVED
+from cbr.cycle.inner import REMOVED
 from cbr.serve import bodies, browsing, replies
 from cbr.serve.replies import Reply
 from cbr.serve.routes import router_of

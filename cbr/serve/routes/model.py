@@ -3,27 +3,30 @@
 import numpy as np
 from starlette.concurrency import run_in_threadpool
 
-from cbr import registry
 from cbr.cases.strict_json import jsonable
 from cbr.cycle.inner import engine_at
 from cbr.maintenance.plans.undoing import applied
 from cbr.serve import bodies, replies
 from cbr.serve.browsing import STATUSES
-from cbr.serve.columns import described
 from cbr.serve.replies import Reply
 from cbr.serve.routes import router_of
 from cbr.serve.service import Served
+from cbr.views import charts, models
+from cbr.views.columns import described
 
 router = router_of("model")
+
+_SETTINGS = ("similarity", "reuse", "retain", "k", "abstain", "min_familiarity")
 
 
 @router.get("/model", response_model=replies.Model)
 def read_model(service: Served) -> Reply:
     """The columns with their usual values, the number of cases, and the settings."""
     state, version = service.versioned()
-    model, status = state.model, state.status
+    engine = engine_at(state)
+    settings = models.settings(engine)
     columns = described(state.everything)
-    importances = getattr(engine_at(state).similarity, "importances", {})
+    importances = charts.importances(engine)
     for column in columns:
         if column["name"] in importances:
             column["importance"] = importances[column["name"]]
@@ -33,16 +36,11 @@ def read_model(service: Served) -> Reply:
         read_only=service.read_only,
         task=state.index.outcome_type.noun if state.everything.schema.outcome else None,
         columns=columns,
-        counts={name: int(np.count_nonzero(status == code)) for code, name in STATUSES.items()},
-        settings={
-            "similarity": registry.name_of(model.measure),
-            "reuse": registry.name_of(model.reuse.energy),
-            "retain": registry.name_of(model.policy),
-            "k": model.reuse.k,
-            "abstain": model.abstain,
-            "min_familiarity": model.min_familiarity,
+        counts={
+            name: int(np.count_nonzero(state.status == code)) for code, name in STATUSES.items()
         },
-        choice=next((trial["reason"] for trial in model.trials if trial.get("reason")), None),
+        settings={name: settings[name] for name in _SETTINGS},
+        choice=models.choice(engine),
         undoable=bool(applied(state)),
     )
     return Reply(found)

@@ -4,20 +4,20 @@ import { svg } from "../dom.js";
 import { count, counted, percent, rounded, titled } from "../words.js";
 import { chart, line, roundTicks } from "./charts.js";
 
-const isShare = (metric) => !metric.includes("error");
+const isShare = (metric) => metric === "accuracy";
 export const scoreText = (metric, score) => (isShare(metric) ? percent(score, 1) : rounded(score));
 
 export function sizeCurve({ metric, points: all, baseline }, chosen, choose) {
   // Points that are almost the same size would hide each other.
   const points = all.filter((point, place) => point.size === chosen || !(all[place + 1]?.size < 1.3 * point.size));
   const whole = points.at(-1);
-  const shares = isShare(metric);
-  const levels = roundTicks([baseline, ...points.map((point) => point.score)]).filter((tick) => !shares || tick <= 1);
+  const rising = !metric.includes("error");
+  const levels = roundTicks([baseline, ...points.map((point) => point.score)]).filter((tick) => !rising || tick <= 1);
   const across = { ticks: points.map((point) => point.size), range: [points[0].size / 1.15, whole.size], log: true, text: count, title: "Cases kept" };
   const up = {
     ticks: levels,
-    text: shares ? (tick) => `${+(100 * tick).toFixed(1)}%` : rounded,
-    title: `${titled(metric)} (${shares ? "higher" : "lower"} is better)`,
+    text: isShare(metric) ? (tick) => `${+(100 * tick).toFixed(1)}%` : rounded,
+    title: `${titled(metric)} (${rising ? "higher" : "lower"} is better)`,
   };
   return chart({ label: "The held-out score by size", height: 300, across, up }, (x, y, box) => {
     const dot = ({ size, score }) => {
@@ -34,7 +34,7 @@ export function sizeCurve({ metric, points: all, baseline }, chosen, choose) {
       marked && svg("line.chosen", { x1: marked, x2: marked, y1: box.top, y2: box.bottom }),
       level(whole.score),
       level(baseline),
-      svg("text.end", { x: box.right, y: y(baseline) + (shares ? -6 : 14) }, `Always giving the usual answer: ${scoreText(metric, baseline)}`),
+      svg("text.end", { x: box.right, y: y(baseline) + (rising ? -6 : 14) }, `Always giving the usual answer: ${scoreText(metric, baseline)}`),
       line(points.map(({ size, score }) => [x(size), y(score)])),
       points.map(dot),
     ];
