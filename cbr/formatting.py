@@ -45,7 +45,7 @@ def metric_text(value: float, *, share: bool) -> Figure:
         return Figure("n/a" if math.isnan(value) else "unbounded")
     if share:
         return percent(value)
-    return Figure(f"{value:,.0f}") if 1e4 <= abs(value) < 1e15 else rounded(value, 3)
+    return Figure(f"{value:,.0f}") if 1000 <= abs(value) < 1e15 else rounded(value, 3)
 
 
 def similarity_text(similarity: float, places: int = 3) -> Figure:

@@ -39,7 +39,8 @@ class Axis(NamedTuple):
         first = np.floor(round(low / step, 9))
         last = max(np.ceil(round(high / step, 9)), first + 1)
         places = (step * np.arange(first, last + 1)).tolist()
-        ticks = [(at, f"{rounded(100 * at)}%" if share else rounded(at, 6)) for at in places]
+        # A tick has little room, so from a million on it takes an exponent.
+        ticks = [(at, f"{rounded(100 * at)}%" if share else f"{at + 0:.6g}") for at in places]
         return cls(title, places[0], places[-1], ticks)
 
 

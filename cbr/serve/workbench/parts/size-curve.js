@@ -5,7 +5,8 @@ import { count, counted, percent, rounded, titled } from "../words.js";
 import { chart, line, roundTicks } from "./charts.js";
 
 const isShare = (metric) => metric === "accuracy";
-export const scoreText = (metric, score) => (isShare(metric) ? percent(score, 1) : rounded(score));
+const errorText = (score) => (score >= 1000 ? count(Math.round(score)) : rounded(score));
+export const scoreText = (metric, score) => (isShare(metric) ? percent(score, 1) : errorText(score));
 
 export function sizeCurve({ metric, points: all, baseline }, chosen, choose) {
   // Points that are almost the same size would hide each other.
