@@ -33,7 +33,7 @@ def engine_of(s, y, **options):
 def chosen(name, s, y, size=None):
     state = engine_of(s, y)._state
     problem = Problem(state.index, state.model.reuse, Options(max_cases=size))
-    return sorted(cbr.create("selection", name).choose(problem).tolist())
+    return sorted(cbr.create("selection", name).choose(problem).kept.tolist())
 
 
 def blobs(size=120, numbers=False):

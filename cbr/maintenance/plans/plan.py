@@ -23,7 +23,6 @@ from cbr.maintenance.plans.plan_file import Record, Tuning
 from cbr.maintenance.plans.reasons import explain
 from cbr.maintenance.plans.undoing import applied, take_back
 from cbr.maintenance.plans.verdicts import Verdicts
-from cbr.maintenance.selection.by_energy import validated
 from cbr.maintenance.selection.problem import Options, Problem, with_pruned
 from cbr.outcomes import outcome_type
 from cbr.outputs import PathLike
@@ -233,7 +232,7 @@ class Plan:
                 ks = [self.k] if choice == self._record.tuned_for else None
                 ks = [model.reuse.k] if since.set_k else ks
                 problem = Problem(index, model.reuse, Options(random_state=model.seed))
-                tuned = validated(problem, np.sort(index.cases.positions(list(kept))), ks)
+                tuned = problem.tuned(np.sort(index.cases.positions(list(kept))), ks)
                 record = attrs.evolve(record, tuned_for=choice, after=(tuned.k, tuned.calibration))
 
             def ordered(ids: Set[Id]) -> list[Id]:

@@ -7,13 +7,13 @@ import numpy as np
 
 from cbr import resources
 from cbr.cycle.reuse import Calibration, Reuse
-from cbr.cycle.tuning import Tuned, short_list, tune, tune_kept
+from cbr.cycle.tuning import Tuned, short_list, tune
 from cbr.energy import Kernel
 from cbr.energy.inversion_table import InversionTable, LocalInversionTable
 from cbr.energy.kernel_tables import KernelTable, kernel_table
 from cbr.energy.tables import LossTable, Objective, SolvingTable
 from cbr.errors import InputError
-from cbr.maintenance.selection.problem import Method, Problem
+from cbr.maintenance.selection.problem import Choice, Method, Problem
 from cbr.maintenance.selection.regions import Region, regions
 from cbr.maintenance.selection.scoring import solver, table_of
 from cbr.maintenance.selection.search import Search
@@ -58,15 +58,6 @@ _EFFORTS: dict[type, _Effort] = {
 }
 
 
-def validated(problem: Problem, kept: np.ndarray, ks: list[int | None] | None = None) -> Tuned:
-    """The k and the calibration that do best on the references with only those cases."""
-    key, seed = (kept.tobytes(), *(ks or ())), problem.options.random_state
-    if key not in problem.validations:
-        found = tune_kept(problem.reuse, problem.index, problem.references, kept, ks, seed)
-        problem.validations[key] = found
-    return problem.validations[key]
-
-
 def _bandwidth(problem: Problem, references: References, size: int) -> float:
     """The kernel's best for a random base of about that size."""
     if problem.reuse.energy.bandwidth:
@@ -85,7 +76,7 @@ def _bandwidth(problem: Problem, references: References, size: int) -> float:
 def _probed(problem: Problem, kept: np.ndarray) -> Tuned:
     """The best of a few values of k, which is enough to tell how local the cases want to be."""
     ks = [*(_NARROW_KS if len(problem.floors) > 2 else _NARROW_KS[1:]), _WIDE_KS[1]]
-    return min((validated(problem, kept, [k]) for k in ks), key=lambda tuned: tuned.loss)
+    return min((problem.tuned(kept, [k]) for k in ks), key=lambda tuned: tuned.loss)
 
 
 class _Judge(NamedTuple):
@@ -120,9 +111,9 @@ class _Judge(NamedTuple):
         if local and problem.ks is None:
             # Cases that were chosen for CoAT bear a wider k than those chosen for the kernel.
             narrow = _probed(problem, kept).k in _NARROW_KS
-            tuned = validated(problem, kept, [_WIDE_KS[0 if narrow else 1]])
+            tuned = problem.tuned(kept, [_WIDE_KS[0 if narrow else 1]])
         else:
-            tuned = validated(problem, kept, problem.ks)
+            tuned = problem.tuned(kept, problem.ks)
         k = tuned.k
         if local:
             whole = loss == "hinge" or min(k or len(kept), len(kept)) > _MOST_LOCAL_K
@@ -240,14 +231,15 @@ class ByEnergy(Method):
     start. Of the two results, the one that validates better under the engine's energy is kept.
     """
 
-    def choose(self, problem: Problem) -> np.ndarray:
+    def choose(self, problem: Problem) -> Choice:
         size, offered = problem.size, np.flatnonzero(problem.allowed)
         assert size is not None
         if size == len(offered):
-            return offered
+            return Choice(offered)
+        ks = problem.ks
         if problem.ks is None and problem.reuse.energy.uses_bandwidth:
             # The cases are chosen to answer all together, and a narrow k would hide a rare class.
-            problem.ks = short_list(problem.reuse, problem.index, size)[-2:]
+            ks = short_list(problem.reuse, problem.index, size)[-2:]
         fixed = np.flatnonzero(problem.forced)
         if problem.options.start:
             cases = problem.index.cases
@@ -259,13 +251,14 @@ class ByEnergy(Method):
         # answer for all of it. A random base covers every region, and swaps then improve it.
         kept = problem.completed(offered, size, fixed)
         if len(fixed) == size:
-            return kept
+            return Choice(kept, ks)
         kernel, large = _Judge.kernel(problem, size), size > _MOST_TOGETHER
         swapped = (
             kernel.by_regions if large and problem.options.reference is None else kernel.swapped
         )
         found = swapped(kept, fixed, offered)
-        return self._followed(problem, found, kept, fixed, offered)
+        choice = self._followed(problem, found, kept, fixed, offered)
+        return Choice(choice.kept, choice.ks or ks)
 
     def _followed(
         self,
@@ -274,45 +267,45 @@ class ByEnergy(Method):
         drawn: np.ndarray,
         fixed: np.ndarray,
         offered: np.ndarray,
-    ) -> np.ndarray:
+    ) -> Choice:
         """From what was `found` for the kernel, or `drawn` at random, under the engine's energy."""
 
         def loss(base: np.ndarray) -> float:
-            return validated(problem, base, problem.ks).loss
+            return problem.tuned(base, problem.ks).loss
 
         if table_of(problem.reuse, problem.index, None) is SolvingTable:
             found = min(found, drawn, key=loss)  # what suits the kernel may be the worst start
         elif len(found) > _MOST_TOGETHER:
-            return found
+            return Choice(found)
         own = _Judge.own(problem, found)
         if own is None:
-            return found
+            return Choice(found)
         better = own.swapped(found, fixed, offered)
         if own.kind is not LocalInversionTable or problem.ks is not None:
-            return min(found, better, key=loss)
-        least, best = _probed(problem, found).loss, found
-        if (local := validated(problem, better, [own.k]).loss) < least:
-            least, best, problem.ks = local, better, [own.k]
+            return Choice(min(found, better, key=loss))
+        least, best = _probed(problem, found).loss, Choice(found)
+        if (local := problem.tuned(better, [own.k]).loss) < least:
+            least, best = local, Choice(better, [own.k])
         if len(found) <= _MOST_WHOLE and problem.options.loss is None:
             # Where one smooth boundary parts the classes, CoAT over all the kept cases draws it.
             kind = table_of(problem.reuse, problem.index, None)
             whole = _Judge(problem, kind, loss="hinge").swapped(found, fixed, offered)
-            if validated(problem, whole, [None]).loss < _CLEAR_GAIN * least:
-                best, problem.ks = whole, [None]
+            if problem.tuned(whole, [None]).loss < _CLEAR_GAIN * least:
+                best = Choice(whole, [None])
         return best
 
 
 class Backward(Method):
     """Start from every case, and remove the least influential one until few enough are left."""
 
-    def choose(self, problem: Problem) -> np.ndarray:
+    def choose(self, problem: Problem) -> Choice:
         options, reuse, index = problem.options, problem.reuse, problem.index
         kind = table_of(reuse, index, None)
         if issubclass(kind, KernelTable):
             return _eliminated(_Judge.kernel(problem, problem.size or 1, "hinge"))
         calibration = Calibration()
         if kind is SolvingTable:
-            calibration = validated(problem, np.flatnonzero(problem.allowed), [reuse.k]).calibration
+            calibration = problem.tuned(np.flatnonzero(problem.allowed), [reuse.k]).calibration
         loss = options.loss or "hinge"
         return _eliminated(_Judge(problem, kind, reuse.k, calibration, loss, options.margin))
 
@@ -322,7 +315,7 @@ class Published(Method):
 
     MARGIN = 0.1
 
-    def choose(self, problem: Problem) -> np.ndarray:
+    def choose(self, problem: Problem) -> Choice:
         problem.outcome_type.require(Classes, "The published procedure")
         if problem.options.loss not in (None, "hinge"):
             raise InputError("The published procedure takes only the hinge loss.")
@@ -332,7 +325,7 @@ class Published(Method):
         )
 
 
-def _eliminated(judge: _Judge) -> np.ndarray:
+def _eliminated(judge: _Judge) -> Choice:
     problem = judge.problem
     assert problem.size is not None
     pool, sample = np.flatnonzero(problem.allowed), problem.sample(len(problem.references.own))
@@ -340,4 +333,4 @@ def _eliminated(judge: _Judge) -> np.ndarray:
     # Solving anew is too slow to weigh every case of a large base at every step.
     search.breadth = _MOST_WEIGHED if judge.kind is SolvingTable else len(pool)
     search.backward(problem.size)
-    return search.kept
+    return Choice(search.kept)

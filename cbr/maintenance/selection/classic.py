@@ -11,7 +11,7 @@ import numpy as np
 
 from cbr import resources
 from cbr.errors import InputError
-from cbr.maintenance.selection.problem import Method, Problem
+from cbr.maintenance.selection.problem import Choice, Method, Problem
 from cbr.outcomes import Classes
 from cbr.progress import track
 from cbr.similarity.index import CaseIndex
@@ -50,7 +50,7 @@ class _Rule(Method):
 
     takes_size = False
 
-    def choose(self, problem: Problem) -> np.ndarray:
+    def choose(self, problem: Problem) -> Choice:
         name = type(self).__name__
         if not isinstance(problem.outcome_type, Classes):
             raise InputError(
@@ -62,7 +62,7 @@ class _Rule(Method):
         way_out = "Select from a sample"
         resources.check_memory(self._bytes_per_case * len(pool), f"{name} on this base", way_out)
         index = problem.index.take(pool, same_classes=True)
-        return pool[self._kept(index, problem.forced[pool], problem)]
+        return Choice(pool[self._kept(index, problem.forced[pool], problem)])
 
     _bytes_per_case = 128
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cbr import resources
-from cbr.maintenance.selection.problem import Method, Problem
+from cbr.maintenance.selection.problem import Choice, Method, Problem
 from cbr.progress import track
 from cbr.similarity.index import CaseIndex
 
@@ -66,20 +66,21 @@ def _medoids(closeness: np.ndarray, count: int, forced: list[int]) -> list[int]:
 class KMedoids(Method):
     """Class-wise k-medoids: each class keeps its most central cases, in proportion to its size."""
 
-    def choose(self, problem: Problem) -> np.ndarray:
+    def choose(self, problem: Problem) -> Choice:
         kept = []
         for group, quota in enumerate(track(_quotas(problem).tolist(), "Clustering")):
             members = np.flatnonzero(problem.allowed & (problem.groups == group))
             forced = np.flatnonzero(problem.forced[members]).tolist()
             kept.append(members[_medoids(_closeness(problem.index.take(members)), quota, forced)])
-        return np.concatenate(kept)
+        return Choice(np.concatenate(kept))
 
 
 class Random(Method):
     """A random sample, stratified by class."""
 
-    def choose(self, problem: Problem) -> np.ndarray:
+    def choose(self, problem: Problem) -> Choice:
         order = problem.random.permutation(np.flatnonzero(problem.allowed))
         order = order[np.argsort(~problem.forced[order], kind="stable")]
         quotas = enumerate(_quotas(problem))
-        return np.concatenate([order[problem.groups[order] == group][:n] for group, n in quotas])
+        kept = [order[problem.groups[order] == group][:quota] for group, quota in quotas]
+        return Choice(np.concatenate(kept))

@@ -4,7 +4,7 @@ import abc
 import math
 import numbers
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -16,7 +16,7 @@ from cbr.cycle import Engine
 from cbr.cycle.inner import state_of
 from cbr.cycle.reuse import Reuse
 from cbr.cycle.state.snapshot import State
-from cbr.cycle.tuning import Tuned
+from cbr.cycle.tuning import Tuned, tune_kept
 from cbr.energy.tables import LOSSES
 from cbr.errors import (
     InputError,
@@ -161,7 +161,7 @@ class Problem:
         if max_cases is not None:
             self.size = min(count_of(max_cases, len(cases), self.least), int(self.allowed.sum()))
         self.random = np.random.default_rng(options.random_state)
-        self.validations: dict[tuple[Any, ...], Tuned] = {}
+        self._tunings: dict[tuple[Any, ...], Tuned] = {}
         self.class_weights = self._class_weights(options.class_weights)
         self.tilts, stakes = None, reuse.stakes(index)
         if self.class_weights is None and stakes is not None and stakes.costs is not None:
@@ -221,6 +221,14 @@ class Problem:
             weights *= self.class_weights[groups]
         return references, weights / weights.sum()
 
+    def tuned(self, kept: np.ndarray, ks: list[int | None] | None = None) -> Tuned:
+        """The k, of `ks` or else any, and the calibration that do best with only those cases."""
+        key = (kept.tobytes(), *(ks or ()))
+        if key not in self._tunings:
+            seed = self.options.random_state
+            self._tunings[key] = tune_kept(self.reuse, self.index, self.references, kept, ks, seed)
+        return self._tunings[key]
+
     def shuffled(self, mask: np.ndarray) -> np.ndarray:
         """The masked positions in a random order whose every beginning is stratified."""
         positions = self.random.permutation(np.flatnonzero(mask))
@@ -252,6 +260,13 @@ class Problem:
         return np.flatnonzero(kept)
 
 
+class Choice(NamedTuple):
+    """The positions to keep, and the values of k that they were chosen for, if any."""
+
+    kept: np.ndarray
+    ks: list[int | None] | None = None
+
+
 class Method(abc.ABC):
     """The base of the built-in selection methods. A plugin need only be callable as they are."""
 
@@ -259,15 +274,15 @@ class Method(abc.ABC):
     takes_size = True
 
     @abc.abstractmethod
-    def choose(self, problem: Problem) -> np.ndarray:
-        """The positions to keep. `Problem.completed` then enforces the rules."""
+    def choose(self, problem: Problem) -> Choice:
+        """The cases to keep. `Problem.completed` then enforces the rules."""
 
     def __call__(self, engine: Engine, size: int | None, random_state: int) -> list[Id]:
         state = state_of(engine)
         options = Options(max_cases=size, random_state=random_state, floor=state.model.floor)
         options = options if size is None else options.within(state.index.cases, size)
         problem = Problem(state.index, state.model.reuse, options)
-        kept = problem.completed(self.choose(problem), problem.size)
+        kept = problem.completed(self.choose(problem).kept, problem.size)
         return state.index.cases.id_list.take(kept.tolist())
 
     def __repr__(self) -> str:

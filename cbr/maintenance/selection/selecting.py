@@ -16,8 +16,15 @@ from cbr.cycle.state.snapshot import State
 from cbr.errors import InputError, PluginError, warn
 from cbr.lazy import cached_property
 from cbr.maintenance.plans.plan import Plan, propose
-from cbr.maintenance.selection.by_energy import ByEnergy, validated
-from cbr.maintenance.selection.problem import Method, Options, Problem, is_selectable, with_pruned
+from cbr.maintenance.selection.by_energy import ByEnergy
+from cbr.maintenance.selection.problem import (
+    Choice,
+    Method,
+    Options,
+    Problem,
+    is_selectable,
+    with_pruned,
+)
 from cbr.outcomes.costs import ClassWeights
 from cbr.progress import track
 from cbr.typing import K
@@ -43,17 +50,18 @@ _REQUEST = (
 )
 
 
-def _kept(state: State, problem: Problem) -> np.ndarray:
+def _kept(state: State, problem: Problem) -> Choice:
     method = problem.options.method
     if isinstance(method, Method):
-        return problem.completed(method.choose(problem), problem.size)
+        chosen, ks = method.choose(problem)
+        return Choice(problem.completed(chosen, problem.size), ks)
     with registry.blaming(method, "selection method"):
         ids = method(engine_at(state), problem.size, problem.options.random_state)
     try:
         chosen = state.index.cases.positions(to_ids(ids))
     except InputError as error:
         raise PluginError(f"The selection method {registry.label(method)}: {error}") from None
-    return problem.completed(chosen, problem.size)
+    return Choice(problem.completed(chosen, problem.size))
 
 
 class Curve:
@@ -143,8 +151,8 @@ def planned(engine: Engine, options: Options, *, reconsider: bool = False) -> Pl
     problem, curve = Problem(state.index, state.model.reuse, options), Curve(state, options)
     if options.tolerance is not None:
         problem.size = _size_within(curve, problem, options.tolerance)
-    kept = _kept(state, problem)
-    tuned = validated(problem, kept, problem.ks)
+    kept, ks = _kept(state, problem)
+    tuned = problem.tuned(kept, problem.ks or ks)
     most = min(everything * 2 // 3 + 1, _LARGEST_TRIED)
     around = (min(max(round(len(kept) * factor), problem.least, 2), most) for factor in _AROUND)
     curve.sizes = sorted({*around, len(kept), everything})
