@@ -19,7 +19,7 @@ WHOLE = ("cbr.cycle.", "cbr.maintenance.", "cbr.estimators.", "cbr.evaluation", 
 INNER = re.compile(
     r"Table\.(array|data|like|start|values?|vocabularies|take|rows|__getitem__|__len__)"
     r"|Differences\.(adapted|changes|compiled|features|fitted_to)|.*\.set_\w+_request"
-    r"|(CoAT|Kernel|Vote)\.(argmin|energies|margin|table|temperature|weights|without_each)"
+    r"|(CoAT|Kernel|Vote)\.(argmin|energies|margin|strategy|temperature|weights|without_each)"
     r"|CoAT.bandwidth|CaseBase.differences"
 )
 PROTOCOLS = ("__call__", "__contains__", "__enter__", "__getitem__", "__iter__", "__len__")

@@ -7,10 +7,10 @@ import numpy as np
 from cbr.cases import CaseBase
 from cbr.energy.neighbourhoods import Neighbourhoods
 from cbr.energy.removal import one_at_a_time
-from cbr.energy.tables import LossTable, SolvingTable
+from cbr.energy.strategy import RankVote, Strategy
 from cbr.outcomes import OutcomeType
 
-_SHORTCUTS = ("table", "without_each")
+_SHORTCUTS = ("strategy", "rank_vote", "without_each")
 
 
 class Energy(abc.ABC):
@@ -55,9 +55,13 @@ class Energy(abc.ABC):
         """
         return None
 
-    def table(self, outcomes: OutcomeType, k: int | None) -> type[LossTable]:
-        """What scores a small base as cases come and go. This one is right for any energy."""
-        return SolvingTable
+    def strategy(self, outcomes: OutcomeType) -> Strategy | None:
+        """How cases are selected under it. None asks for a slow way that suits any energy."""
+        return None
+
+    def rank_vote(self) -> RankVote | None:
+        """The vote that stands in for it under a budget. With None, it is used itself."""
+        return None
 
     def without_each(
         self, near: Neighbourhoods, amounts: np.ndarray, bandwidth: float

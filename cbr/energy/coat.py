@@ -3,22 +3,97 @@
 import attrs
 import numpy as np
 
+from cbr import resources
+from cbr.cases import Table
 from cbr.energy import graded, sorted_rows
 from cbr.energy.base import Energy
-from cbr.energy.inversion_table import MARGIN, InversionTable, LocalInversionTable
-from cbr.energy.kernel import positive_or_none
+from cbr.energy.inversion_table import MARGIN, InversionTable, LocalInversionTable, without_each
+from cbr.energy.kernel import Kernel, positive_or_none
 from cbr.energy.kernel_tables import kernel_table
 from cbr.energy.neighbourhoods import Neighbourhoods, WholeBase
 from cbr.energy.outcomes import OutcomeSimilarity
-from cbr.energy.tables import LossTable
+from cbr.energy.strategy import (
+    BudgetLoss,
+    Ks,
+    ProxyStrategy,
+    RankVote,
+    Stage,
+    Strategy,
+    WithoutEach,
+)
 from cbr.kernels.energy import class_inversions, graded_inversions, removal
 from cbr.kernels.rounding import round_keys
-from cbr.outcomes import Classes, OutcomeType
+from cbr.outcomes import OutcomeType
 from cbr.similarity.index import CaseIndex
+
+# The backward elimination of Marquer et al., whose margin is in raw counts.
+PUBLISHED = Stage(InversionTable, [None], "hinge", margin=0.1, capped=False)
+
+# Past this size CoAT's tables are too slow, and past this k the local one is.
+_MOST_SELECTED = 500
+_MOST_LOCAL_K = 50
+# Cases that were chosen for CoAT bear a wider k than those chosen for the kernel.
+_SELECTION_KS = (15, 25)
+# The hinge over all the kept cases is tried up to this size. It gives away the ranking of a rare
+# class, so it must lower the validated loss to this share.
+_MOST_WHOLE = 100
+_CLEAR_GAIN = 0.85
+# The k at which a budget weighs cases by CoAT too. Below, its counts are too coarse to rank them.
+_BUDGET_KS = range(5, _MOST_LOCAL_K + 1)
+# That loss is a logistic function of the right class's lead, in units of this × k².
+_LEAD = 0.12
+_PAIRS_AT_ONCE = 2**16
+
+
+def _lead_losses(
+    index: CaseIndex, points: Table, positions: np.ndarray, truth: np.ndarray
+) -> np.ndarray:
+    """A `BudgetLoss`. On its own it would keep cases for quirks of the counts."""
+    leads = np.empty(positions.shape)
+    k = positions.shape[1] - 1
+    classes = index.cases.outcomes[positions].astype(np.int64)
+    truth = truth.astype(np.int64)
+    for rows in resources.spans(len(leads), _PAIRS_AT_ONCE // (k + 2) ** 2):
+        pairs = index.pair_keys(points[rows], positions[rows])
+        class_inversions.leads_without_each(pairs, classes[rows], truth[rows], leads[rows])
+    return 1 / (1 + np.exp(leads / (_LEAD * k**2)))
+
+
+@attrs.frozen
+class InversionStrategy(ProxyStrategy):
+    """For classes. The kernel is cheap, and local as CoAT is after retrieval, so it starts."""
+
+    classes: int
+
+    def swaps(self, size: int, ks: Ks, loss: str | None) -> list[Stage]:
+        stages = super().swaps(size, ks, loss)
+        if size > _MOST_SELECTED:
+            return stages
+        free = len(ks) > 1
+        local = sorted({min(k or size, size) for k in (_SELECTION_KS if free else ks)})
+        if loss == "hinge" or local[-1] > _MOST_LOCAL_K:
+            return [*stages, Stage(InversionTable, ks)]
+        # One case cannot rank two classes, so k = 1 is a rival only where there are more.
+        narrow: Ks = [1, 5] if self.classes > 2 else [5]
+        stages.append(Stage(LocalInversionTable, [*local], rival_ks=narrow if free else None))
+        if free and loss is None and size <= _MOST_WHOLE:
+            # Where one smooth boundary parts the classes, CoAT over all the kept cases draws it.
+            stages.append(Stage(InversionTable, [None], "hinge", gain=_CLEAR_GAIN))
+        return stages
+
+    def elimination(self, k: int | None) -> Stage:
+        return Stage(InversionTable, [k], "hinge")
+
+    def whole_base_removal(self) -> WithoutEach:
+        return without_each
+
+    def budget_loss(self, index: CaseIndex, k: int) -> BudgetLoss | None:
+        """It compares the k cases with each other, which a measure in Python cannot afford."""
+        return _lead_losses if index.measure.compiled and k in _BUDGET_KS else None
 
 
 def _plain_classes(index: CaseIndex, outcome_similarity: OutcomeSimilarity | None) -> bool:
-    return isinstance(index.outcome_type, Classes) and outcome_similarity is None
+    return index.outcome_type.categorical and outcome_similarity is None
 
 
 def _alike(near: Neighbourhoods) -> np.ndarray:
@@ -48,11 +123,14 @@ class CoAT(Energy):
     def margin(self, size: int) -> float:
         return MARGIN * size**2
 
-    def table(self, outcomes: OutcomeType, k: int | None) -> type[LossTable]:
+    def strategy(self, outcomes: OutcomeType) -> Strategy:
         """For numbers the kernel stands in: both answer with a mean of the nearest outcomes."""
-        if not isinstance(outcomes, Classes):
-            return kernel_table(outcomes)
-        return InversionTable if k is None else LocalInversionTable
+        if not outcomes.categorical:
+            return ProxyStrategy(Kernel(), kernel_table(outcomes))
+        return InversionStrategy(Kernel(), kernel_table(outcomes), outcomes.group_count)
+
+    def rank_vote(self) -> RankVote:
+        return RankVote(25)
 
     def energies(self, near: Neighbourhoods, bandwidth: float) -> np.ndarray:
         plain = _plain_classes(near.index, near.outcome_similarity)

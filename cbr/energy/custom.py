@@ -8,9 +8,14 @@ import numpy as np
 from cbr import registry
 from cbr.cases import CaseBase, Id
 from cbr.energy.base import Energy
+from cbr.energy.kernel import Kernel
+from cbr.energy.kernel_tables import kernel_table
 from cbr.energy.neighbourhoods import Neighbourhoods
+from cbr.energy.outcomes import OutcomeSimilarity
+from cbr.energy.strategy import Strategy
 from cbr.errors import InputError, PluginError, shown
 from cbr.lazy import cached_property
+from cbr.outcomes import OutcomeType
 
 
 class Neighbourhood:
@@ -77,6 +82,14 @@ class Custom(Energy, registry.Wrapping):
                 )
             out[row, present] = energies
         return out
+
+
+def strategy_of(
+    energy: Energy, outcomes: OutcomeType, outcome_similarity: OutcomeSimilarity | None
+) -> Strategy:
+    """The energy's own, if it has one. No fast table knows a user's outcome similarity."""
+    own = energy.strategy(outcomes) if outcome_similarity is None else None
+    return own or Strategy(Kernel(), kernel_table(outcomes))
 
 
 def as_energy(reuse: Any) -> Energy:

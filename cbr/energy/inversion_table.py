@@ -4,10 +4,11 @@ import numpy as np
 
 from cbr import resources
 from cbr.cases import Table
-from cbr.energy.tables import LossTable, Objective, References, hidden
+from cbr.energy.tables import Effort, LossTable, Objective, hidden
 from cbr.errors import LimitError
 from cbr.kernels.energy import local_inversions, selection
 from cbr.similarity.index import CaseIndex
+from cbr.validation.references import References
 
 MARGIN = 0.05  # of the hinge, per size²
 
@@ -15,6 +16,8 @@ MARGIN = 0.05  # of the hinge, per size²
 class InversionTable(LossTable):
     """CoAT over the whole of the small base, for classes."""
 
+    effort = Effort(750_000, 600, 10**9, 2)
+    calibrated = False
     # Ranks and counts are 16-bit, and a count reaches twice the size of the base.
     MOST_CASES = 16_000
 
@@ -66,6 +69,18 @@ class InversionTable(LossTable):
         selection.inversion_losses(self.shared, cases, sign, self.energies, self.truth, *terms, out)
 
 
+def without_each(index: CaseIndex, references: References) -> tuple[np.ndarray, np.ndarray]:
+    """`strategy.WithoutEach`, for CoAT on classes."""
+    count = len(references.own)
+    needed = InversionTable.memory(len(index), count, index.outcome_type.group_count)
+    job = f"The influence of {len(index):,} cases with k=None"
+    resources.check_memory(needed, job, "Give the engine a k")
+    table = InversionTable(index, references, Objective("hinge", np.ones(count)))
+    table.start(np.arange(len(index)))
+    energies = table.energies.T[:, None].astype(np.float64)
+    return energies, energies - table.shared.transpose(2, 0, 1)
+
+
 def _ranks(keys: np.ndarray) -> np.ndarray:
     out = np.empty(keys.shape, np.int16)
     selection.to_ranks(keys, np.argsort(keys, axis=1), out)
@@ -77,6 +92,8 @@ class LocalInversionTable(LossTable):
 
     Keys are compared in 32 bits, and of cases tied at the k-th place the earlier count.
     """
+
+    effort = Effort(16_000_000, 62, 40_000_000, 1)
 
     @classmethod
     def memory(cls, cases: int, references: int, classes: int) -> float:

@@ -7,10 +7,10 @@ from cbr.energy.base import Energy
 from cbr.energy.kernel_tables import kernel_table
 from cbr.energy.neighbourhoods import Neighbourhoods
 from cbr.energy.removal import votes_without_each
-from cbr.energy.tables import LossTable
+from cbr.energy.strategy import Ks, ProxyStrategy, RankVote, Stage, Strategy
 from cbr.errors import check_number
 from cbr.kernels.energy.class_masses import kernel_weights
-from cbr.outcomes import Classes, OutcomeType
+from cbr.outcomes import OutcomeType
 
 
 def positive_or_none(_owner: object, field: "attrs.Attribute", value: float | None) -> None:
@@ -27,9 +27,11 @@ def _tilted(near: Neighbourhoods, bandwidth: float) -> np.ndarray:
     return np.where(counted, near.keys + shifts, -np.inf)
 
 
-def _table(_energy: Energy, outcomes: OutcomeType, k: int | None) -> type[LossTable]:
-    """It serves a vote too: a kernel is a vote whose k need not be known beforehand."""
-    return kernel_table(outcomes)
+class KernelStrategy(ProxyStrategy):
+    """The cases are chosen to answer all together, and a narrow k would hide a rare class."""
+
+    def swaps(self, size: int, ks: Ks, loss: str | None) -> list[Stage]:
+        return super().swaps(size, ks[-2:], loss)
 
 
 def _without_each(
@@ -37,7 +39,7 @@ def _without_each(
 ) -> np.ndarray:
     """The energies with each case taken away in turn, for energies that are weighted votes."""
     weights = energy.weights(near, bandwidth)
-    if weights is None or not isinstance(near.outcome_type, Classes):
+    if weights is None or not near.outcome_type.categorical:
         return Energy.without_each(energy, near, amounts, bandwidth)
     return votes_without_each(near, weights, amounts)
 
@@ -54,9 +56,16 @@ class Kernel(Energy):
     """
 
     uses_bandwidth = True
-    table, without_each = _table, _without_each
+    without_each = _without_each
     bandwidth: float | None = attrs.field(default=None, validator=positive_or_none)
     temperature: float | None = attrs.field(default=None, validator=positive_or_none)
+
+    def strategy(self, outcomes: OutcomeType) -> Strategy:
+        return KernelStrategy(self, kernel_table(outcomes))
+
+    def rank_vote(self) -> RankVote:
+        """However wide k is, the nearest few have most of the weight."""
+        return RankVote(9)
 
     def weights(self, near: Neighbourhoods, bandwidth: float) -> np.ndarray:
         return near.weighted(kernel_weights(_tilted(near, 0.0), bandwidth))
@@ -76,9 +85,16 @@ class Vote(Energy):
         temperature: T in the probabilities exp(−E/T). It is fitted on cases left out unless given.
     """
 
-    table, without_each = _table, _without_each
+    without_each = _without_each
     weighted: bool = False
     temperature: float | None = attrs.field(default=None, validator=positive_or_none)
+
+    def strategy(self, outcomes: OutcomeType) -> Strategy:
+        """A kernel is a vote whose k need not be known beforehand."""
+        return ProxyStrategy(Kernel(), kernel_table(outcomes))
+
+    def rank_vote(self) -> RankVote:
+        return RankVote(25, 2 if self.weighted else 0)
 
     def weights(self, near: Neighbourhoods, bandwidth: float) -> np.ndarray:
         if not self.weighted:

@@ -1,15 +1,17 @@
 """The loss tables of the kernel energy, over all the chosen cases."""
 
-from typing import cast
+import abc
+from typing import Any
 
 import numpy as np
 
 from cbr import resources
-from cbr.energy.tables import LossTable, Objective, References, SolvingTable, hidden
+from cbr.energy.tables import Effort, LossTable, Objective, hidden
 from cbr.kernels.energy import selection
 from cbr.kernels.rounding import FARTHEST
-from cbr.outcomes import Classes, Numbers, OutcomeType, Solutions
+from cbr.outcomes import OutcomeType
 from cbr.similarity.index import CaseIndex
+from cbr.validation.references import References
 
 _LEAST_WEIGHT = -70.0  # as an exponent: still a normal float32
 _NO_MASS = 1e-37
@@ -17,6 +19,8 @@ _NO_MASS = 1e-37
 
 class KernelTable(LossTable):
     """`weights` is (pool, references), scaled so that each reference's greatest is 1."""
+
+    effort = Effort(20_000_000, 600, 10**9, 1)
 
     def __init__(self, pool: CaseIndex, references: References, objective: Objective) -> None:
         super().__init__(pool, references, objective)
@@ -73,7 +77,28 @@ class MassTable(KernelTable):
         selection.hinge_losses(*moves, rival, self.truth, importance, margin, cap, out)
 
 
-class MeanTable(KernelTable):
+class _SumTable(KernelTable):
+    """`sums` is (2, references): of the chosen cases' weights, and of their `_terms`."""
+
+    def __init__(self, pool: CaseIndex, references: References, objective: Objective) -> None:
+        super().__init__(pool, references, objective)
+        self.sums = np.full((2, len(references.own)), _NO_MASS)
+
+    @abc.abstractmethod
+    def _terms(self, cases: Any, references: Any) -> np.ndarray:
+        """Weight × value, for indices into `weights`."""
+
+    def _moved(self, case: int, sign: int) -> None:
+        self.sums[0] += sign * self.weights[case]
+        self.sums[1] += sign * self._terms(case, slice(None))
+        lost = np.flatnonzero(self.sums[0] < 1e-6 * self.weights[case]) if sign < 0 else ()
+        if len(lost):
+            among = np.flatnonzero(self.chosen)[:, None], lost
+            parts = [self.weights[among], self._terms(*among)]
+            self.sums[:, lost] = np.sum(parts, axis=1, dtype=np.float64) + _NO_MASS
+
+
+class MeanTable(_SumTable):
     """The kernel-weighted mean, for numbers. Errors are in standard deviations of the outcome."""
 
     def __init__(self, pool: CaseIndex, references: References, objective: Objective) -> None:
@@ -81,27 +106,24 @@ class MeanTable(KernelTable):
         centre, unit = np.median(references.truth), references.truth.std() or 1.0
         self.outcomes = (pool.targets() - centre) / unit
         self.truth = (references.truth - centre) / unit
-        self.sums = np.zeros((2, len(self.truth)))
 
     def start(self, cases: np.ndarray) -> None:
         self.chosen[cases] = True
         self.sums += np.array([np.ones(len(cases)), self.outcomes[cases]]) @ self.weights[cases]
 
-    def _moved(self, case: int, sign: int) -> None:
-        self.sums += np.outer([sign, sign * self.outcomes[case]], self.weights[case])
-        lost = np.flatnonzero(self.sums[0] < 1e-6 * self.weights[case]) if sign < 0 else ()
-        if len(lost):
-            members = np.flatnonzero(self.chosen)
-            weights = self.weights[members[:, None], lost].astype(np.float64)
-            self.sums[:, lost] = weights.sum(0), (weights * self.outcomes[members, None]).sum(0)
+    def _terms(self, cases: Any, references: Any) -> np.ndarray:
+        return self.weights[cases, references] * self.outcomes[cases]
 
     def _losses(self, cases: np.ndarray, sign: int, out: np.ndarray) -> None:
         state = (self.outcomes, sign, self.sums, self.truth)
         selection.mean_errors(self.weights, cases, *state, out)
 
 
-class ErrorTable(KernelTable):
-    """For solutions: the kernel-weighted mean of the errors that the cases' own would make."""
+class ErrorTable(_SumTable):
+    """The kernel-weighted mean of the errors that the cases' own outcomes would make.
+
+    It serves any outcome whose errors run from 0 to 1. A reference that sees no case is wrong.
+    """
 
     @classmethod
     def memory(cls, cases: int, references: int, classes: int) -> float:
@@ -109,25 +131,14 @@ class ErrorTable(KernelTable):
 
     def __init__(self, pool: CaseIndex, references: References, objective: Objective) -> None:
         super().__init__(pool, references, objective)
-        outcomes, targets, truth = (
-            cast(Solutions, pool.outcome_type),
-            pool.targets(),
-            references.truth,
-        )
+        targets, truth = pool.targets()[None], references.truth[None]
         self.errors = np.empty_like(self.weights)
-        for block in resources.spans(len(pool), 2**20 // len(truth)):
-            self.errors[block] = outcomes.between(targets[None, block], truth[None])[0]
+        for block in resources.spans(len(pool), 2**20 // truth.size):
+            self.errors[block] = pool.outcome_type.between(targets[:, block], truth)[0]
         self.errors *= self.weights
-        # A reference that sees no case counts as wrong.
-        self.sums = np.full((2, len(truth)), _NO_MASS)
 
-    def _moved(self, case: int, sign: int) -> None:
-        self.sums += sign * np.array([self.weights[case], self.errors[case]], np.float64)
-        lost = np.flatnonzero(self.sums[0] < 1e-6 * self.weights[case]) if sign < 0 else ()
-        if len(lost):
-            among = np.flatnonzero(self.chosen)[:, None], lost
-            sums = [x[among].sum(axis=0, dtype=np.float64) for x in (self.weights, self.errors)]
-            self.sums[:, lost] = np.add(sums, _NO_MASS)
+    def _terms(self, cases: Any, references: Any) -> np.ndarray:
+        return self.errors[cases, references]
 
     def _losses(self, cases: np.ndarray, sign: int, out: np.ndarray) -> None:
         mass = np.maximum(self.sums[0] + sign * self.weights[cases], _NO_MASS)
@@ -136,9 +147,6 @@ class ErrorTable(KernelTable):
 
 
 def kernel_table(outcomes: OutcomeType) -> type[LossTable]:
-    tables: dict[type, type[LossTable]] = {
-        Classes: MassTable,
-        Numbers: MeanTable,
-        Solutions: ErrorTable,
-    }
-    return tables.get(type(outcomes), SolvingTable)
+    if outcomes.categorical:
+        return MassTable
+    return MeanTable if outcomes.interpolates else ErrorTable

@@ -2,34 +2,18 @@
 
 import abc
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from cbr.cases import Table
 from cbr.kernels.energy import selection
 from cbr.outcomes import OutcomeType
 from cbr.search.base import LeftOut
 from cbr.similarity.index import CaseIndex
+from cbr.validation.references import References
 
 LOSSES = {"hinge": selection.HINGE, "mce": selection.MCE, "log": selection.LOG}
 CAP = 3.0  # margins: the most that the hinge charges for one reference
-
-
-class References(Protocol):
-    """The cases to do well on. `own` is each one's position in the pool, or −1."""
-
-    @property
-    def points(self) -> Table: ...
-
-    @property
-    def truth(self) -> np.ndarray: ...
-
-    @property
-    def own(self) -> np.ndarray: ...
-
-    @property
-    def left_out(self) -> LeftOut | None: ...
 
 
 def hidden(references: References, rows: slice, size: int) -> np.ndarray:
@@ -73,8 +57,43 @@ class Objective(NamedTuple):
         return self.importance, LOSSES[self.loss], float(margin), cap
 
 
+class Effort(NamedTuple):
+    """What a search on a kind of table may spend, so that it takes seconds at any size.
+
+    Attributes:
+        cells: the pairs of a case and a reference that the table holds.
+        breadth: the most candidates for one swap.
+        pairs: of a candidate and a reference, in all the swaps.
+        rounds: how often each kept case's place is offered.
+        references_per_case: for each kept case, where references are dear.
+        removals: the cases weighed for one removal, if not all.
+    """
+
+    cells: int
+    breadth: int
+    pairs: int
+    rounds: int
+    references_per_case: int | None = None
+    removals: int | None = None
+
+    def candidates(self, references: int) -> int:
+        """For one swap: about 400,000 pairs, but enough to have a choice."""
+        return min(self.breadth, max(64, 400_000 // references))
+
+    def references(self, room: int, size: int) -> int:
+        """For a base of that size. Under 100 tell too little, and over 5,000 little more."""
+        most = max(100, min(5000, room))
+        if self.references_per_case is None:
+            return most
+        return min(most, max(150, self.references_per_case * size))
+
+
 class LossTable(abc.ABC):
-    """Holds the loss of the `chosen` cases of a pool. An energy names its own kind."""
+    """Holds the loss of the `chosen` cases of a pool. An energy's `Strategy` names its kinds."""
+
+    effort: ClassVar[Effort]
+    # Whether it reads the k and the calibration of its `Objective`.
+    calibrated: ClassVar[bool] = True
 
     @classmethod
     def memory(cls, cases: int, references: int, classes: int) -> float:
@@ -101,6 +120,10 @@ class LossTable(abc.ABC):
         self._losses(cases, sign, out)
         return out.round(10)
 
+    def share_reached(self) -> float:
+        """The share of the references on which one move takes work."""
+        return 1.0
+
     @abc.abstractmethod
     def _moved(self, case: int, sign: int) -> None: ...
 
@@ -111,6 +134,8 @@ class LossTable(abc.ABC):
 class SolvingTable(LossTable):
     """Any energy: solves again the references that would retrieve the case which comes or goes."""
 
+    effort = Effort(250_000, 12, 100_000, 2, references_per_case=6, removals=32)
+
     @classmethod
     def memory(cls, cases: int, references: int, classes: int) -> float:
         return 0
@@ -120,6 +145,10 @@ class SolvingTable(LossTable):
         self.keys, self.pool, self.points = pool.measure.keys, pool.points, references.points
         self.each, self.reach = np.zeros((2, len(references.own)))
         self.stale = np.ones(len(references.own), bool)
+
+    def share_reached(self) -> float:
+        size = int(self.chosen.sum())
+        return min(1, (self.objective.k or size) / size)
 
     def _reached(self, case: int) -> np.ndarray:
         return self.keys(self.points, self.pool[case : case + 1])[:, 0] >= self.reach

@@ -2,13 +2,15 @@
 
 import abc
 from collections.abc import Callable
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
 from cbr.cases import CaseBase
-from cbr.errors import InputError
+from cbr.errors import InputError, shown
 from cbr.kernels.energy.class_masses import kernel_weights
+
+Kind = TypeVar("Kind", bound="OutcomeType")
 
 
 def label_array(labels: list[Any]) -> np.ndarray:
@@ -30,7 +32,8 @@ class OutcomeType(abc.ABC):
     noun: ClassVar[str]
     metric: ClassVar[str]
     baseline_name: ClassVar[str]
-    confidence_name: ClassVar[str]
+    # Whether outcomes are only equal or not, so that every query has the same candidates.
+    categorical: ClassVar[bool] = False
     # Whether an answer may lie between the candidates, and so depends on the temperature.
     interpolates: ClassVar[bool] = False
     # Whether a query's candidates are cut to a few, so that no work on the whole base is shared.
@@ -40,11 +43,12 @@ class OutcomeType(abc.ABC):
     @abc.abstractmethod
     def of(cls, cases: CaseBase) -> Self: ...
 
-    def require(self, kind: type["OutcomeType"], job: str, way_out: str = "") -> None:
-        """Refuse a job that is for another type."""
+    def require(self, kind: type[Kind], job: str, way_out: str = "") -> Kind:
+        """This, as that type. A job that is for another type is refused."""
         if not isinstance(self, kind):
             problem = f"{job} needs an outcome that is a {kind.noun}, and this is a {self.noun}."
             raise InputError(f"{problem} {way_out}".strip())
+        return self
 
     def under(self, measure: Any) -> "OutcomeType":
         """With errors by a user's `OutcomeSimilarity`, if the type's errors follow one."""
@@ -80,9 +84,9 @@ class OutcomeType(abc.ABC):
     def answers(self, targets: np.ndarray) -> np.ndarray:
         """The same for many."""
 
-    @abc.abstractmethod
     def text(self, target: float) -> str:
         """For a message."""
+        return shown(self.key(target))
 
     @abc.abstractmethod
     def summary(self) -> str:
@@ -98,9 +102,9 @@ class OutcomeType(abc.ABC):
         """Each case's group, as 0, 1 ... by first appearance."""
         return np.zeros(len(cases), np.int64)
 
-    def group_label(self, cases: CaseBase, position: int) -> str:
-        """What a message calls the group of a case."""
-        return "the base"
+    def strata(self, targets: np.ndarray) -> np.ndarray:
+        """The same from targets, and in their order."""
+        return np.zeros(len(targets), np.int64)
 
     def shares(self, targets: np.ndarray) -> dict[int, float]:
         """Of each class, by its digest, so that a purged case leaves no label behind."""
@@ -132,9 +136,9 @@ class OutcomeType(abc.ABC):
         """The candidates that a table of many queries shows, sorted."""
         return np.unique(np.concatenate([[], *listed]))
 
-    @abc.abstractmethod
     def tally(self, weights: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Weighted cases as a distribution: shares that sum to 1, and the targets they lie on."""
+        return weights / weights.sum(axis=1, keepdims=True), targets
 
     @abc.abstractmethod
     def vote_energies(
@@ -162,13 +166,21 @@ class OutcomeType(abc.ABC):
 
     def rival(self, energies: np.ndarray) -> np.ndarray:
         """The energy that an answer's lead is over, from those of the other candidates."""
-        return energies.min(axis=1)
+        return energies.mean(axis=1)
 
     # Losses and scores
 
     @abc.abstractmethod
     def errors(self, answered: np.ndarray, truth: np.ndarray) -> np.ndarray:
         """For each answer, as floats. Their mean gives the `score`."""
+
+    def residuals(self, answered: np.ndarray, truth: np.ndarray) -> np.ndarray:
+        """The errors, with a sign where two of them can cancel in a mean."""
+        return self.errors(answered, truth)
+
+    def between(self, answered: np.ndarray, truth: np.ndarray) -> np.ndarray:
+        """The errors (groups, n, m), of targets (groups, n) against targets (groups, m)."""
+        return self.errors(answered[:, :, None], truth[:, None])
 
     def losses(
         self, errors: np.ndarray, probabilities: Callable[[], np.ndarray], truth: np.ndarray
@@ -190,13 +202,13 @@ class OutcomeType(abc.ABC):
         """The unit of a leeway."""
         return 0.0
 
-    @abc.abstractmethod
     def score(self, error: float) -> float:
         """The `metric` at a mean error."""
+        return 1 - error
 
-    @abc.abstractmethod
     def within(self, score: float, best: float, tolerance: float) -> bool:
         """Whether a score is no more than the tolerance worse than another."""
+        return best - score <= tolerance
 
     @abc.abstractmethod
     def baseline(self, targets: np.ndarray) -> float:

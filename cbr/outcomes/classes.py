@@ -7,7 +7,6 @@ import numpy as np
 
 from cbr import codec
 from cbr.cases import CaseBase
-from cbr.errors import shown
 from cbr.kernels.energy.class_masses import kernel_energies
 from cbr.kernels.rounding import round_keys
 from cbr.lazy import cached_property
@@ -25,7 +24,7 @@ class Classes(OutcomeType):
     noun = "class"
     metric = "accuracy"
     baseline_name = "commonest class"
-    confidence_name = "confidence"
+    categorical = True
 
     def __init__(self, labels: list[Any], places: np.ndarray) -> None:
         self.labels, self._places = labels, places
@@ -62,9 +61,6 @@ class Classes(OutcomeType):
     def answers(self, targets: np.ndarray) -> np.ndarray:
         return self._label_array[targets.astype(np.int64)]
 
-    def text(self, target: float) -> str:
-        return shown(self.label(target))
-
     def summary(self) -> str:
         return f"a class (one of {len(self.labels):,})"
 
@@ -75,8 +71,8 @@ class Classes(OutcomeType):
     def groups(self, cases: CaseBase) -> np.ndarray:
         return cases.class_numbers
 
-    def group_label(self, cases: CaseBase, position: int) -> str:
-        return f"the class {shown(cases.label(cases.outcomes[position]))}"
+    def strata(self, targets: np.ndarray) -> np.ndarray:
+        return targets.astype(np.int64)
 
     def shares(self, targets: np.ndarray) -> dict[int, float]:
         counts = np.bincount(targets, minlength=len(self.labels)) / max(1, len(targets))
@@ -129,6 +125,9 @@ class Classes(OutcomeType):
     def siding(self, targets: np.ndarray, answer: float) -> np.ndarray:
         return targets == answer
 
+    def rival(self, energies: np.ndarray) -> np.ndarray:
+        return energies.min(axis=1)
+
     def errors(self, answered: np.ndarray, truth: np.ndarray) -> np.ndarray:
         return (answered != truth).astype(np.float64)
 
@@ -150,12 +149,6 @@ class Classes(OutcomeType):
 
     def agree(self, first: np.ndarray, second: np.ndarray, leeway: float) -> np.ndarray:
         return first == second
-
-    def score(self, error: float) -> float:
-        return 1 - error
-
-    def within(self, score: float, best: float, tolerance: float) -> bool:
-        return best - score <= tolerance
 
     def baseline(self, targets: np.ndarray) -> float:
         return int(np.bincount(targets).argmax())

@@ -26,7 +26,6 @@ class Numbers(OutcomeType):
     noun = "number"
     metric = "mean absolute error"
     baseline_name = "median"
-    confidence_name = "best similarity"
     interpolates = True
 
     def __init__(self, column: Attribute) -> None:
@@ -75,9 +74,6 @@ class Numbers(OutcomeType):
         counts = np.bincount(below, below + 1 - places, len(knots))
         return knots, counts + np.bincount(below + 1, places - below, len(knots) + 1)[:-1]
 
-    def tally(self, weights: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return weights / weights.sum(axis=1, keepdims=True), targets
-
     def vote_energies(
         self, weights: np.ndarray, targets: np.ndarray, candidates: np.ndarray
     ) -> np.ndarray:
@@ -92,19 +88,18 @@ class Numbers(OutcomeType):
         away = np.abs(targets - answer)
         return away <= np.median(away)
 
-    def rival(self, energies: np.ndarray) -> np.ndarray:
-        return energies.mean(axis=1)
-
     def errors(self, answered: np.ndarray, truth: np.ndarray) -> np.ndarray:
         return np.abs(answered - truth)
+
+    def residuals(self, answered: np.ndarray, truth: np.ndarray) -> np.ndarray:
+        return answered - truth
 
     def misfit(
         self, shares: np.ndarray, candidates: np.ndarray, truth: np.ndarray
     ) -> tuple[float, float | None]:
         """The absolute error of the mean."""
-        return float(
-            round_keys([self.errors((shares * candidates).sum(axis=1), truth).mean()])[0]
-        ), None
+        errors = self.errors((shares * candidates).sum(axis=1), truth)
+        return float(round_keys([errors.mean()])[0]), None
 
     def agree(self, first: np.ndarray, second: np.ndarray, leeway: float) -> np.ndarray:
         return abs(first - second) <= leeway + 1e-12 * abs(second)

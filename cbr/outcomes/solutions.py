@@ -12,7 +12,6 @@ from cbr.cases.shared import Vocabulary, detached
 from cbr.cases.strict_json import as_text
 from cbr.cases.values import plain
 from cbr.cases.vectors import Growing
-from cbr.errors import shown
 from cbr.kernels.rounding import round_keys
 from cbr.outcomes.base import OutcomeType
 
@@ -46,7 +45,6 @@ class Solutions(OutcomeType):
     noun = "solution"
     metric = "mean similarity"
     baseline_name = "most typical solution"
-    confidence_name = "best similarity"
     bounded = True
 
     def __init__(self, vocabulary: Vocabulary, measure: Any = None) -> None:
@@ -90,9 +88,6 @@ class Solutions(OutcomeType):
     def answers(self, targets: np.ndarray) -> np.ndarray:
         return np.fromiter(map(self.label, targets.tolist()), object, len(targets))
 
-    def text(self, target: float) -> str:
-        return shown(self.key(target))
-
     def summary(self) -> str:
         texts = all(isinstance(value, str) for value in self._vocabulary.values[:_SAMPLE])
         return f"a solution ({'free text' if texts else 'a record'})"
@@ -125,19 +120,11 @@ class Solutions(OutcomeType):
         first, second = np.broadcast_arrays(first, second)
         return self._scores(first.reshape(-1, 1), second.reshape(-1, 1)).reshape(first.shape)
 
-    def between(self, answered: np.ndarray, truth: np.ndarray) -> np.ndarray:
-        """The errors (groups, n, m), of targets (groups, n) against targets (groups, m)."""
-        best = self.alike(truth, truth)[:, None]
-        return np.maximum(best - self.alike(answered[:, :, None], truth[:, None]), 0)
-
     def offered(
         self, targets: np.ndarray, masses: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         candidates = np.sort(targets[:, :MOST_CANDIDATES], axis=1)
         return candidates, np.diff(candidates, axis=1, prepend=-1) > 0
-
-    def tally(self, weights: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return weights / weights.sum(axis=1, keepdims=True), targets
 
     def vote_energies(
         self, weights: np.ndarray, targets: np.ndarray, candidates: np.ndarray
@@ -150,9 +137,6 @@ class Solutions(OutcomeType):
         """Those that are much like the answer, or more so than the rest."""
         errors = self.errors(np.array(answer), targets)
         return errors <= max(0.5, errors.max() * 2 / 3)
-
-    def rival(self, energies: np.ndarray) -> np.ndarray:
-        return energies.mean(axis=1)
 
     def errors(self, answered: np.ndarray, truth: np.ndarray) -> np.ndarray:
         return np.maximum(self.alike(truth, truth) - self.alike(answered, truth), 0)
@@ -179,12 +163,6 @@ class Solutions(OutcomeType):
         """The mean error of answering with the solution of any case."""
         some = self._sample(self.targets(cases.outcomes), _SAMPLE // 4)[None]
         return float(self.between(some, some).mean())
-
-    def score(self, error: float) -> float:
-        return 1 - error
-
-    def within(self, score: float, best: float, tolerance: float) -> bool:
-        return best - score <= tolerance
 
     def baseline(self, targets: np.ndarray) -> float:
         """The medoid of a sample."""

@@ -44,6 +44,14 @@ def least_of_each(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return least
 
 
+def ranks_within(groups: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """Each row's place in its own group, from 0, when the rows come in that order."""
+    order = order[np.argsort(groups[order], kind="stable")]
+    ranks = np.empty(len(order), np.int64)
+    ranks[order] = np.arange(len(order)) - groups[order].searchsorted(groups[order])
+    return ranks
+
+
 def group_priorities(priorities: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """One for each group: the later digits of its least, which do not depend on its size."""
     return np.modf(least_of_each(priorities, groups) * 2**24)[0]

@@ -8,6 +8,7 @@ from cbr.errors import InputError, LimitError
 from cbr.maintenance import competence_graph, select
 from cbr.maintenance.selection import classic
 from cbr.maintenance.selection.problem import Options, Problem
+from cbr.validation.sampling import case_priorities
 from tests.naive import curation as naive
 
 RULES = ["cnn", "enn", "icf", "drop3", "relative-cover"]
@@ -59,7 +60,7 @@ def test_drop3_is_exact_when_it_must_fetch_neighbours_again(base):
 
 @given(bases())
 def test_cnn_equals_its_twin(base):
-    order = np.random.default_rng(0).permutation(len(base[1])).tolist()
+    order = np.argsort(case_priorities(engine_of(*base).cases, 0)).tolist()
     assert chosen("cnn", *base) == naive.cnn(*base, order)
 
 

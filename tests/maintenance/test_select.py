@@ -12,6 +12,7 @@ from cbr.cycle.reuse import Calibration
 from cbr.cycle.tuning import References
 from cbr.energy.inversion_table import InversionTable, LocalInversionTable
 from cbr.energy.kernel_tables import MassTable, MeanTable
+from cbr.energy.strategy import ProxyStrategy, Stage
 from cbr.energy.tables import Objective, SolvingTable
 from cbr.maintenance import select
 from cbr.maintenance.selection.scoring import solver
@@ -160,6 +161,46 @@ def test_selection_follows_the_energy(energy, negation, method):
 
     assert score(energy, kept[0]) > score(energy, kept[1]) + 0.1
     assert score(negation, kept[1]) > score(negation, kept[0]) + 0.1
+
+
+class Eastward(MassTable):
+    """Its loss falls with each kept case's first attribute."""
+
+    def __init__(self, pool, references, objective):
+        super().__init__(pool, references, objective)
+        self.east = pool.cases.situations.data[0]
+
+    def _losses(self, cases, sign, out):
+        out[:] = -sign * self.east[cases]
+
+
+class EastwardStrategy(ProxyStrategy):
+    def swaps(self, size, ks, loss):
+        return [Stage(Eastward, [3], gain=None)]
+
+
+class EastwardKernel(cbr.energy.Kernel):
+    def strategy(self, outcomes):
+        return EastwardStrategy(self, Eastward)
+
+
+def test_an_energy_brings_its_own_strategy():
+    engine = cbr.Engine(rings(100), reuse=EastwardKernel())
+    east = engine.cases.situations.data[0]
+    core = np.array(engine.cases.columns()["y"]) == "core"
+    wanted = {*np.argsort(-east)[:7].tolist(), int(np.where(core, east, -1).argmax())}
+    plan = select(engine, 8)
+    assert set(plan.kept) == wanted and plan.k == 3
+    assert set(select(engine, 8, method="backward").kept) == wanted
+    assert select(engine, 8, k=5).k == 5
+
+
+@pytest.mark.parametrize("method", ["random", "cnn"])
+def test_a_sample_does_not_follow_the_order_of_the_rows(method):
+    cases = rings(100)
+    backwards = cases.take(np.arange(100)[::-1])
+    first, second = (select(cbr.Engine(x), 12, method=method).kept for x in (cases, backwards))
+    assert set(first) == set(second)
 
 
 def test_a_rare_class_keeps_its_ranking_and_its_share():

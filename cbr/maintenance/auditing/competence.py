@@ -15,6 +15,7 @@ from cbr.errors import InputError, check_number
 from cbr.maintenance.auditing.effects import Effects, Loss, effects
 from cbr.maintenance.selection.problem import with_pruned
 from cbr.validation.references import References
+from cbr.validation.sampling import ranks_within
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -73,9 +74,7 @@ class Weighing:
     def _thinned(self, found: References) -> np.ndarray:
         kinds = 2 * _kinds(found) + (found.own >= 0)
         counts = np.bincount(kinds)[kinds]
-        order = np.argsort(kinds, kind="stable")
-        turns = np.empty(len(kinds), np.int64)
-        turns[order] = np.arange(len(kinds)) - kinds[order].searchsorted(kinds[order])
+        turns = ranks_within(kinds, np.arange(len(kinds)))
         many = counts > _MOST_ALIKE
         rows, inside = np.flatnonzero(~many | (turns < _STANDING)), many & (found.own >= 0)
         self._shares = np.where(many, counts / _STANDING, 1)[rows] / len(kinds)

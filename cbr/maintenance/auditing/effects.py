@@ -9,13 +9,12 @@ import numpy as np
 from cbr import resources
 from cbr.cycle.model import Model
 from cbr.cycle.reuse import Answers, Hidden, boltzmann
-from cbr.energy.inversion_table import InversionTable
+from cbr.energy.custom import strategy_of
 from cbr.energy.neighbourhoods import Neighbourhoods
 from cbr.energy.removal import reweighted, still_present, sums_without_each
-from cbr.energy.tables import Objective
+from cbr.energy.strategy import WithoutEach
 from cbr.energy.ties import Ranking
-from cbr.maintenance.selection.scoring import hinge, table_of
-from cbr.outcomes import Classes
+from cbr.maintenance.selection.scoring import hinge
 from cbr.progress import track
 from cbr.search.base import LeftOut
 from cbr.similarity.index import CaseIndex
@@ -50,7 +49,7 @@ class Loss:
 
     def __call__(self, near: Neighbourhoods, truth: np.ndarray) -> np.ndarray:
         answers = Answers(self.model.reuse.energy, near, self.model.calibration)
-        if isinstance(near.outcome_type, Classes):
+        if near.outcome_type.categorical:
             return hinge(answers.raw, truth, self.margin)
         return near.outcome_type.errors(answers.targets, truth)
 
@@ -60,7 +59,7 @@ class Loss:
         """(queries, width): with each of the `amounts` taken from its case in turn."""
         energy, outcomes = self.model.reuse.energy, near.outcome_type
         bandwidth = Answers(energy, near, self.model.calibration).bandwidth
-        if isinstance(outcomes, Classes):
+        if outcomes.categorical:
             return hinge(energy.without_each(near, amounts, bandwidth), truth[:, None], self.margin)
         averages = outcomes.interpolates and not getattr(energy, "argmin", False)
         weights = energy.weights(near, bandwidth) if averages else None
@@ -231,21 +230,16 @@ def _by_blocks(
         yield Effects(*map(np.concatenate, zip(*(x for each in done for x in each), strict=True)))
 
 
-def _by_table(
-    loss: Loss, index: CaseIndex, rows: np.ndarray, group: References
+def _at_once(
+    loss: Loss, without_each: WithoutEach, index: CaseIndex, rows: np.ndarray, group: References
 ) -> Iterator[Effects]:
-    size, classes = len(index), index.outcome_type.group_count
-    job, way_out = f"The influence of {size:,} cases with k=None", "Give the engine a k"
-    resources.check_memory(InversionTable.memory(size, 64, classes), job, way_out)
-    step = max(64, 2**21 // (size * classes))
+    size = len(index)
+    step = max(64, 2**21 // (size * index.outcome_type.group_count))
     for block in track(resources.spans(len(rows), step), "Weighing cases"):
         some = group.take(np.arange(block.start, block.stop))
-        table = InversionTable(index, some, Objective("hinge", np.ones(len(some.own))))
-        for case in range(size):
-            table.move(case, 1)
-        energies, truth = table.energies.T[:, None].astype(np.float64), some.truth[:, None]
-        without = hinge(energies - table.shared.transpose(2, 0, 1), truth, loss.margin)
-        rises = without - hinge(energies, truth, loss.margin)
+        energies, without = without_each(index, some)
+        truth = some.truth[:, None]
+        rises = hinge(without, truth, loss.margin) - hinge(energies, truth, loss.margin)
         yield Effects.of(rows[block], np.arange(size), rises)
 
 
@@ -260,14 +254,15 @@ def _by_solving(
 def effects(loss: Loss, index: CaseIndex, references: References) -> Iterator[Effects]:
     """In blocks, each by the fastest route that the energy offers."""
     reuse = loss.model.reuse
+    strategy = strategy_of(reuse.energy, index.outcome_type, reuse.outcome_similarity)
     if index.outcome_type.interpolates or reuse.energy.uses_bandwidth:
         loss.model.calibration()  # once, and not in each thread
     for rows, group, left_out in references.groups():
         # CoAT takes a whole base in another way than retrieved cases, and counts every case.
         if not (reuse.energy.uses_pairs and reuse.takes_whole(index, left_out)):
             yield from _by_blocks(loss, index, rows, group, left_out)
-        elif table_of(reuse, index, None) is InversionTable:
+        elif without_each := strategy.whole_base_removal():
             alone = group._replace(own=left_out) if isinstance(left_out, np.ndarray) else group
-            yield from _by_table(loss, index, rows, alone)
+            yield from _at_once(loss, without_each, index, rows, alone)
         else:
             yield from _by_solving(loss, index, rows, group)

@@ -9,7 +9,7 @@ from cbr import resources
 from cbr.cycle.batch import check_solvable
 from cbr.cycle.engine import Engine
 from cbr.cycle.inner import state_of
-from cbr.maintenance.auditing.witnesses import as_strangers
+from cbr.maintenance.auditing.witnesses import held_out_points
 from cbr.maintenance.plans.reasons import agree
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ def competence_graph(engine: Engine) -> "nx.DiGraph":
     for id, outcome in zip(ids, _for_graphml(index.cases.extras.values(0)), strict=True):
         graph.add_node(id, outcome=outcome)
     if k:
-        positions, keys = index.nearest(as_strangers(index), k, np.arange(len(index)))
+        positions, keys = index.nearest(held_out_points(index), k, np.arange(len(index)))
         targets = index.targets()
         same = agree(index, targets[positions], targets[:, None])
         solves = keys > np.where(same, -np.inf, keys).max(axis=1, keepdims=True)

@@ -53,7 +53,7 @@ class Suspicion(NamedTuple):
 
 
 @attrs.frozen
-class _Hearing:
+class _Evidence:
     """`sample` holds the positions that settings are fitted on."""
 
     index: CaseIndex
@@ -95,12 +95,12 @@ def _flips(odds: np.ndarray, own: np.ndarray) -> tuple[np.ndarray, np.ndarray, f
 _Witness = Callable[[np.ndarray | slice], np.ndarray]  # the log odds of each class, for some cases
 
 
-def _vote(hearing: _Hearing, near: Neighbours, priors: np.ndarray) -> _Witness:
-    own, sample = hearing.index.targets(), hearing.sample
+def _vote(evidence: _Evidence, near: Neighbours, priors: np.ndarray) -> _Witness:
+    own, sample = evidence.index.targets(), evidence.sample
 
     def odds(rows: np.ndarray | slice, bandwidth: float) -> np.ndarray:
         some = near.take(rows)
-        shares, _ = hearing.index.outcome_type.tally(some.weights(bandwidth), own[some.positions])
+        shares, _ = evidence.index.outcome_type.tally(some.weights(bandwidth), own[some.positions])
         return np.log(shares * (1 - _SMOOTHING) + _SMOOTHING * priors)
 
     def fit(bandwidth: float) -> float:
@@ -110,17 +110,17 @@ def _vote(hearing: _Hearing, near: Neighbours, priors: np.ndarray) -> _Witness:
     return lambda rows: odds(rows, best)
 
 
-def _smooth(hearing: _Hearing, classes: Classes, priors: np.ndarray) -> list[_Witness]:
+def _smooth(evidence: _Evidence, classes: Classes, priors: np.ndarray) -> list[_Witness]:
     from scipy.special import log_softmax
 
-    index, grouping = hearing.index, hearing.model.reuse.grouping
-    if (learnt := additive(index, grouping, hearing.model.seed)) is None:
+    index, grouping = evidence.index, evidence.model.reuse.grouping
+    if (learnt := additive(index, grouping, evidence.model.seed)) is None:
         return []
     measure, scores = learnt
     labels = measure._scores._names(index.cases)
     if not set(labels) <= set(classes.labels):
         # With many classes, a score is no class's own, so the cases that score alike vote.
-        return [_vote(hearing, Neighbours.of(CaseIndex(index.cases, measure), grouping), priors)]
+        return [_vote(evidence, Neighbours.of(CaseIndex(index.cases, measure), grouping), priors)]
     columns = list(map(classes.labels.index, labels))
 
     def odds(rows: np.ndarray | slice) -> np.ndarray:
@@ -132,20 +132,20 @@ def _smooth(hearing: _Hearing, classes: Classes, priors: np.ndarray) -> list[_Wi
 
 
 @singledispatch
-def _verdict(outcomes: OutcomeType, hearing: _Hearing) -> Verdict:
+def _verdict(outcomes: OutcomeType, evidence: _Evidence) -> Verdict:
     raise NotImplementedError
 
 
 @_verdict.register
-def _of_classes(classes: Classes, hearing: _Hearing) -> Verdict:
+def _of_classes(classes: Classes, evidence: _Evidence) -> Verdict:
     """P(flipped | recorded class), where the true class follows the witnesses' pooled log odds."""
     from scipy.special import softmax
 
-    own, count, sample = hearing.index.targets(), classes.group_count, hearing.sample
+    own, count, sample = evidence.index.targets(), classes.group_count, evidence.sample
     if count < 2:
         return np.zeros(len(own)), own, np.zeros(len(own), bool)
     priors = (np.bincount(own, minlength=count) + 0.5) / (len(own) + count / 2)
-    witnesses = [_vote(hearing, hearing.near, priors), *_smooth(hearing, classes, priors)]
+    witnesses = [_vote(evidence, evidence.near, priors), *_smooth(evidence, classes, priors)]
     weights, offsets, rate = _flips(np.array([each(sample) for each in witnesses]), own[sample])
     right, likelier, likeliest = np.empty(len(own)), own.copy(), np.empty(len(own))
     for rows in resources.spans(len(own), 2**20 // count):
@@ -171,9 +171,9 @@ def _among_alike(keys: np.ndarray, values: np.ndarray, quantile: float) -> np.nd
 
 
 @_verdict.register
-def _of_numbers(_: Numbers, hearing: _Hearing) -> Verdict:
+def _of_numbers(_: Numbers, evidence: _Evidence) -> Verdict:
     """By the distance from an estimate that a wrong outcome cannot drag, in usual errors."""
-    index, own, sample = hearing.index, hearing.index.targets(), hearing.sample
+    index, own, sample = evidence.index, evidence.index.targets(), evidence.sample
 
     def medians(near: Neighbours, bandwidth: float) -> np.ndarray:
         order = np.argsort(own[near.positions], axis=1)
@@ -186,10 +186,11 @@ def _of_numbers(_: Numbers, hearing: _Hearing) -> Verdict:
     def misfit(estimates: np.ndarray) -> float:
         return abs(estimates - own[sample]).mean()
 
-    some = hearing.near.take(sample)
-    likelier = medians(hearing.near, min(some.bandwidths(), key=lambda h: misfit(medians(some, h))))
+    some = evidence.near.take(sample)
+    bandwidth = min(some.bandwidths(), key=lambda each: misfit(medians(some, each)))
+    likelier = medians(evidence.near, bandwidth)
     inexact = likelier != own
-    if (learnt := additive(index, hearing.model.reuse.grouping, hearing.model.seed)) is not None:
+    if (learnt := additive(index, evidence.model.reuse.grouping, evidence.model.seed)) is not None:
         measure, scores = learnt
         smooth = scores[:, 0] * measure._scores.unit
         if measure.logarithmic and own.min() > 0:
@@ -208,9 +209,9 @@ def _of_numbers(_: Numbers, hearing: _Hearing) -> Verdict:
 
 
 @_verdict.register
-def _of_solutions(kind: Solutions, hearing: _Hearing) -> Verdict:
+def _of_solutions(kind: Solutions, evidence: _Evidence) -> Verdict:
     """By how much less a solution is like its neighbours' than the most typical of those is."""
-    index, positions, own = hearing.index, hearing.near.positions, hearing.index.targets()
+    index, positions, own = evidence.index, evidence.near.positions, evidence.index.targets()
     others, excess, likelier = own[positions[:, :10]], np.empty(len(own)), np.empty(len(own))
     for rows in resources.spans(len(own), 1000):
         errors = kind.between(np.c_[own[rows], others[rows]], others[rows]).sum(axis=2)
@@ -229,7 +230,7 @@ def suspicion(index: CaseIndex, model: Model) -> Suspicion:
         near = Neighbours.of(index, model.reuse.grouping)
         sample = sample_cases(index.cases, _MOST_FITTED, model.seed)
         scores, likelier, suspect = _verdict(
-            index.outcome_type, _Hearing(index, model, near, sample)
+            index.outcome_type, _Evidence(index, model, near, sample)
         )
         ranked = np.argsort(-scores, kind="stable")
         shown = np.where(near.masses > 0, near.positions, -1)[:, :5].copy()

@@ -29,7 +29,7 @@ _BANDWIDTHS = 2.0 ** np.arange(-3, 3.1)
 _FEWEST_LEARNT, _MOST_LEARNT = 30, 8000
 
 
-def as_strangers(index: CaseIndex) -> Table:
+def held_out_points(index: CaseIndex) -> Table:
     """The cases as queries. A learned measure treats each as one that it never saw, if it can."""
     references, points = References.within(index), index.points
     if references.points is not points:
@@ -48,7 +48,7 @@ class Neighbours(NamedTuple):
     @classmethod
     def of(cls, index: CaseIndex, grouping: Grouping) -> "Neighbours":
         # An outcome is judged by the later cases too.
-        groups, points = Grouping(grouping.group).clusters(index.cases), as_strangers(index)
+        groups, points = Grouping(grouping.group).clusters(index.cases), held_out_points(index)
         alone = groups is None or not np.ptp(groups)
         left_out = np.arange(len(index)) if alone else LeftOut(groups, groups)
 

@@ -13,14 +13,11 @@ from cbr.cycle import Engine
 from cbr.cycle.inner import state_of
 from cbr.cycle.model import Model
 from cbr.cycle.state.snapshot import ACTIVE, PRUNED, State
-from cbr.energy import CoAT, Vote
-from cbr.energy.base import Energy
-from cbr.energy.inversion_table import InversionTable
+from cbr.energy.custom import strategy_of
 from cbr.errors import InputError, check_count
 from cbr.maintenance.auditing.effects import Loss
-from cbr.maintenance.budget.window import Losses, Window, coat_losses, own_losses, rank_losses
+from cbr.maintenance.budget.window import Losses, Window, joint_losses, own_losses, rank_losses
 from cbr.maintenance.marks import ids_with
-from cbr.maintenance.selection.scoring import table_of
 from cbr.progress import track
 from cbr.similarity.index import CaseIndex
 
@@ -28,29 +25,22 @@ from cbr.similarity.index import CaseIndex
 _PRUNED, _PRUNED_IN_PYTHON = 4000, 200
 # A base far over its budget sheds one in this many of the excess at a step.
 _SHEDDING = 20
-# The k at which cases are weighed by CoAT too. Below, its counts are too coarse to rank them.
-_COAT_KS = range(5, 51)
+# An energy that is used itself is solved again for each of its k cases, so k is held to this.
 _MOST_K = 25
 
 
-def _is_foreign(model: Model) -> bool:
-    """Whether the energy is one that no vote is known to stand in for."""
-    return type(model.reuse.energy).table is Energy.table
-
-
-def _judge(model: Model, index: CaseIndex, size: int) -> tuple[int, Losses]:
+def _weighing(model: Model, index: CaseIndex, size: int) -> tuple[int, Losses]:
     """The k and the losses that cases are weighed by."""
-    reuse = model.reuse
-    energy, k = reuse.energy, max(1, reuse.size(size - 1))
-    if _is_foreign(model):
-        k = min(k, _MOST_K)
-        return k, partial(own_losses, Loss(model, energy.margin(k)))
-    # CoAT compares the k cases with each other, which a similarity in Python cannot afford.
-    plain = table_of(reuse, index, None) is InversionTable
-    if plain and index.measure.compiled and k in _COAT_KS:
-        return k, coat_losses
-    power = 0 if isinstance(energy, Vote) and not energy.weighted else 2
-    return min(k, _MOST_K if isinstance(energy, CoAT | Vote) else 9), partial(rank_losses, power)
+    energy = model.reuse.energy
+    k = max(1, model.reuse.size(size - 1))
+    if vote := energy.rank_vote():
+        losses = partial(rank_losses, vote.power)
+        strategy = strategy_of(energy, index.outcome_type, model.reuse.outcome_similarity)
+        if own := strategy.budget_loss(index, k):
+            return k, partial(joint_losses, losses, own)
+        return min(k, vote.most_k), losses
+    k = min(k, _MOST_K)
+    return k, partial(own_losses, Loss(model, energy.margin(k)))
 
 
 def _spare(index: CaseIndex, order: np.ndarray, state: State) -> np.ndarray:
@@ -162,7 +152,7 @@ class Budget:
     def _window(self, state: State, most_pruned: int) -> Window:
         """With the active cases as its references, and room for the rest."""
         index = state.index
-        k, losses = _judge(state.model, index, self.size)
+        k, losses = _weighing(state.model, index, self.size)
         slots = len(index) + 1 + most_pruned
         needed = slots * (80 * (k + 1) + 16 * len(index.points.array))
         resources.check_memory(needed, f"A budget on {len(index):,} cases", "Select fewer first")

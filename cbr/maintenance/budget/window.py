@@ -4,21 +4,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cbr import resources
 from cbr.cases import Table
 from cbr.energy.neighbourhoods import Neighbourhoods
-from cbr.kernels.energy.class_inversions import leads_without_each
+from cbr.energy.strategy import BudgetLoss
 from cbr.maintenance.auditing.effects import Loss
-from cbr.outcomes import Classes
 from cbr.search.base import Found
 from cbr.similarity.index import CaseIndex
 
-# The slope of the loss, a logistic function of the share of the vote that is right, is this × √k,
+# The slope of the loss, a logistic function of the share of the vote that is wrong, is this × √k,
 # because the share of a wider vote strays less from one half.
 _SLOPE = 1.6
-# Under CoAT the loss is a logistic function of the right class's lead, in units of this × k².
-_LEAD = 0.12
-_PAIRS_AT_ONCE = 2**16
 
 # From a base, references as points, their k + 1 best cases, and their outcomes: each one's loss
 # without each of those cases, as (references, k + 1). The last is its loss with the k best.
@@ -34,17 +29,11 @@ def own_losses(
     return loss.without_each(near, targets, np.ones(near.keys.shape))
 
 
-def coat_losses(index: CaseIndex, points: Table, found: Found, truth: np.ndarray) -> np.ndarray:
-    """`Losses` under CoAT, for classes, plus the vote's by rank. On its own, CoAT's loss keeps
-    cases for quirks of the counts that do not carry over to new queries.
-    """
-    votes, positions = rank_losses(2, index, points, found, truth), found[0]
-    leads, k = np.empty(positions.shape), positions.shape[1] - 1
-    classes, truth = index.cases.outcomes[positions].astype(np.int64), truth.astype(np.int64)
-    for rows in resources.spans(len(leads), _PAIRS_AT_ONCE // (k + 2) ** 2):
-        pairs = index.pair_keys(points[rows], positions[rows])
-        leads_without_each(pairs, classes[rows], truth[rows], leads[rows])
-    return votes + 1 / (1 + np.exp(leads / (_LEAD * k**2)))
+def joint_losses(
+    vote: Losses, own: BudgetLoss, index: CaseIndex, points: Table, found: Found, truth: np.ndarray
+) -> np.ndarray:
+    """`Losses` under a vote, plus what the energy adds."""
+    return vote(index, points, found, truth) + own(index, points, found[0], truth)
 
 
 def rank_losses(
@@ -54,19 +43,17 @@ def rank_losses(
 
     O(k) a reference, by running sums.
     """
-    outcomes, classes = index.cases.outcomes[found[0]], isinstance(index.outcome_type, Classes)
+    kind = index.outcome_type
+    outcomes = index.targets(found[0])
     k = outcomes.shape[1] - 1
     weights = np.arange(k, 0, -1.0) ** power
     weights /= weights.sum()
-    terms = outcomes == truth[:, None] if classes else outcomes - truth[:, None]
-    if index.cases.schema.has_solutions:
-        kind = index.outcome_type
-        terms = kind.errors(kind.targets(outcomes), kind.targets(truth)[:, None])
+    terms = kind.residuals(outcomes, kind.foreign_targets(truth)[:, None])
     staying, promoted = terms[:, :-1] * weights, terms[:, 1:] * weights
     sums = np.zeros(outcomes.shape)  # column i is without rank i, so the last has all k
     sums[:, 1:] = staying.cumsum(axis=1)
     sums[:, :-1] += promoted[:, ::-1].cumsum(axis=1)[:, ::-1]
-    return 1 / (1 + np.exp(_SLOPE * k**0.5 * (sums - 0.5))) if classes else abs(sums)
+    return 1 / (1 + np.exp(_SLOPE * k**0.5 * (0.5 - sums))) if kind.categorical else abs(sums)
 
 
 class Window:

@@ -12,9 +12,9 @@ import numpy as np
 from cbr import resources
 from cbr.errors import InputError
 from cbr.maintenance.selection.problem import Choice, Method, Problem
-from cbr.outcomes import Classes
 from cbr.progress import track
 from cbr.similarity.index import CaseIndex
+from cbr.validation.sampling import case_priorities
 
 K = 3
 # DROP3 fetches this many neighbours at a time, so that few removals call for a new search.
@@ -52,7 +52,7 @@ class _Rule(Method):
 
     def choose(self, problem: Problem) -> Choice:
         name = type(self).__name__
-        if not isinstance(problem.outcome_type, Classes):
+        if not problem.outcome_type.categorical:
             raise InputError(
                 f"{name} is for an outcome of classes, but this one is a "
                 f"{problem.outcome_type.noun}. Use the method 'energy', 'backward', 'k-medoids' "
@@ -102,7 +102,8 @@ class CNN(_Rule):
     """Condensed nearest neighbours (Hart): in random order, add the cases that 1-NN gets wrong."""
 
     def _kept(self, index: CaseIndex, forced: np.ndarray, problem: Problem) -> np.ndarray:
-        return _condensed(index, problem.random.permutation(len(index)), forced, problem.size)
+        order = np.argsort(case_priorities(index.cases, problem.options.random_state))
+        return _condensed(index, order, forced, problem.size)
 
 
 class RelativeCover(_Rule):

@@ -79,7 +79,7 @@ class Random(Method):
     """A random sample, stratified by class."""
 
     def choose(self, problem: Problem) -> Choice:
-        order = problem.random.permutation(np.flatnonzero(problem.allowed))
+        order = problem.shuffled[problem.allowed[problem.shuffled]]
         order = order[np.argsort(~problem.forced[order], kind="stable")]
         quotas = enumerate(_quotas(problem))
         kept = [order[problem.groups[order] == group][:quota] for group, quota in quotas]

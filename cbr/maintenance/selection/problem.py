@@ -17,6 +17,7 @@ from cbr.cycle.inner import state_of
 from cbr.cycle.reuse import Reuse
 from cbr.cycle.state.snapshot import State
 from cbr.cycle.tuning import Tuned, tune_kept
+from cbr.energy.custom import strategy_of
 from cbr.energy.tables import LOSSES
 from cbr.errors import (
     InputError,
@@ -33,6 +34,7 @@ from cbr.outcomes import Classes, outcome_type
 from cbr.similarity.index import CaseIndex
 from cbr.typing import K
 from cbr.validation.references import References
+from cbr.validation.sampling import case_priorities, ranks_within, sample
 
 
 def _resolved(method: Any) -> Any:
@@ -147,15 +149,18 @@ class Problem:
         check_selectable(cases)
         self.index, self.reuse, self.options = index, reuse, options
         self.outcome_type = index.outcome_type
+        self.strategy = strategy_of(reuse.energy, index.outcome_type, reuse.outcome_similarity)
         self.groups = self.outcome_type.groups(cases)
         self.forced, self.allowed = np.zeros(len(cases), bool), np.ones(len(cases), bool)
         self.forced[cases.positions(options.keep)] = True
         self.allowed[cases.positions(options.drop)] = False
         self.floors = np.minimum(options.floor, self.counts(self.allowed))
+        if not self.allowed.any():
+            raise InputError("drop would empty the base.")
         if not self.floors.all():
             first = int((self.groups == self.floors.argmin()).argmax())
-            emptied = self.outcome_type.group_label(cases, first)
-            raise InputError(f"drop would empty {emptied}.")
+            emptied = self.outcome_type.text(index.targets()[first])
+            raise InputError(f"drop would empty the class {emptied}.")
         self.least = int(np.maximum(self.floors, self.counts(self.forced)).sum())
         self.size = None
         if max_cases is not None:
@@ -177,9 +182,7 @@ class Problem:
     def _class_weights(self, given: Mapping[Any, float] | str | None) -> np.ndarray | None:
         if given is None:
             return None
-        self.outcome_type.require(Classes, "class_weights")
-        assert isinstance(self.outcome_type, Classes)
-        labels = self.outcome_type.labels
+        labels = self.outcome_type.require(Classes, "class_weights").labels
         if not isinstance(given, Mapping):
             check_choice("class_weights", given, ["balanced"])
             return 1 / np.bincount(self.index.targets())
@@ -206,20 +209,31 @@ class Problem:
             usable = self.allowed[found.own]
         return found if usable.all() else found.take(np.flatnonzero(usable))
 
+    def _seed(self) -> int:
+        """A new one for each sample, so that each stage of a search sees other cases."""
+        return int(self.random.integers(2**31))
+
     def sample(self, most: int) -> tuple[References, np.ndarray]:
         """At most that many references, with more of the rare classes, and their importances."""
         references = self.references
-        groups = references.truth * isinstance(self.outcome_type, Classes)
-        groups = groups.astype(np.int64)
-        counts, rows = np.bincount(groups), np.arange(len(groups))
-        if len(rows) > most:
-            lots = self.random.random(len(rows)) * np.sqrt(counts[groups])
-            rows = np.sort(np.argpartition(lots, most)[:most])
-            references, groups = references.take(rows), groups[rows]
+        groups = self.outcome_type.strata(references.truth)
+        counts = np.bincount(groups)
+        if len(groups) > most:
+            priorities = references.priorities(self._seed())
+            rows = sample(priorities, most, classes=groups, favour_rare=True)
+            references = references.take(rows)
+            groups = groups[rows]
         weights = counts[groups] / np.bincount(groups)[groups]
         if self.class_weights is not None:
             weights *= self.class_weights[groups]
         return references, weights / weights.sum()
+
+    def candidates(self, offered: np.ndarray, most: int) -> np.ndarray:
+        """At most that many of those positions, with more of the rare classes."""
+        if len(offered) <= most:
+            return offered
+        priorities = case_priorities(self.index.cases, self._seed())[offered]
+        return offered[sample(priorities, most, classes=self.groups[offered], favour_rare=True)]
 
     def tuned(self, kept: np.ndarray, ks: list[int | None] | None = None) -> Tuned:
         """The k, of `ks` or else any, and the calibration that do best with only those cases."""
@@ -229,15 +243,10 @@ class Problem:
             self._tunings[key] = tune_kept(self.reuse, self.index, self.references, kept, ks, seed)
         return self._tunings[key]
 
-    def shuffled(self, mask: np.ndarray) -> np.ndarray:
-        """The masked positions in a random order whose every beginning is stratified."""
-        positions = self.random.permutation(np.flatnonzero(mask))
-        groups = self.groups[positions]
-        order = np.argsort(groups, kind="stable")
-        counts = np.bincount(groups)
-        within = np.empty(len(positions))
-        within[order] = np.arange(len(positions)) - np.repeat(counts.cumsum() - counts, counts)
-        return positions[np.argsort((within + 0.5) / counts[groups], kind="stable")]
+    @cached_property
+    def shuffled(self) -> np.ndarray:
+        """All the positions, in a random order."""
+        return np.argsort(case_priorities(self.index.cases, self._seed()))
 
     def completed(
         self, chosen: np.ndarray, size: int | None, fixed: np.ndarray | None = None
@@ -251,12 +260,17 @@ class Problem:
         wanted &= self.allowed
         kept = self.forced.copy()
         kept[[] if fixed is None else fixed] = True
-        extra = self.shuffled(wanted & ~kept)
-        spare = np.concatenate([extra, self.shuffled(self.allowed & ~wanted & ~kept)])
-        for group, lacking in enumerate(self.floors - self.counts(kept)):
-            if lacking > 0:
-                kept[spare[self.groups[spare] == group][:lacking]] = True
-        kept[extra[~kept[extra]][: None if size is None else size - kept.sum()]] = True
+        # In each class the kept come first, then the wanted, the others, and the dropped.
+        standing = np.select([kept, wanted, self.allowed], [0, 1, 2], 3)[self.shuffled]
+        ranks = ranks_within(self.groups, self.shuffled[np.argsort(standing, kind="stable")])
+        kept |= ranks < self.floors[self.groups]
+        extra = self.shuffled[(wanted & ~kept)[self.shuffled]]
+        # The further places are shared out in proportion (Sainte-Laguë), so a rare class gets its
+        # share on top of its floor.
+        groups = self.groups[extra]
+        filled = (ranks[extra] - self.counts(kept)[groups] + 0.5) / self.counts(extra)[groups]
+        places = None if size is None else size - kept.sum()
+        kept[extra[np.argsort(filled, kind="stable")][:places]] = True
         return np.flatnonzero(kept)
 
 

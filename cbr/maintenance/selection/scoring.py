@@ -1,21 +1,13 @@
-"""The losses of an engine's answers, and the table that holds them as a base changes."""
+"""The losses of an engine's answers, for a table that solves again as a base changes."""
 
 import numpy as np
 
 from cbr.cycle.reuse import Answers, Calibration, Reuse
 from cbr.cycle.tuning import each_block
 from cbr.energy.neighbourhoods import Neighbourhoods
-from cbr.energy.tables import CAP, LossTable, Objective, Solver, SolvingTable
-from cbr.outcomes import Classes
+from cbr.energy.tables import CAP, Objective, Solver
 from cbr.similarity.index import CaseIndex
 from cbr.validation.references import References
-
-
-def table_of(reuse: Reuse, index: CaseIndex, k: int | None) -> type[LossTable]:
-    """The energy's own kind of table. None of the fast ones knows a user's outcome similarity."""
-    if reuse.outcome_similarity is not None:
-        return SolvingTable
-    return reuse.energy.table(index.outcome_type, k)
 
 
 def hinge(energies: np.ndarray, truth: np.ndarray, margin: float) -> np.ndarray:
@@ -32,7 +24,7 @@ def hinge(energies: np.ndarray, truth: np.ndarray, margin: float) -> np.ndarray:
 
 def _losses(answers: Answers, truth: np.ndarray, objective: Objective) -> np.ndarray:
     outcomes = answers.near.outcome_type
-    if not isinstance(outcomes, Classes):
+    if not outcomes.categorical:
         return outcomes.errors(answers.targets, truth)
     if objective.loss == "hinge":
         *_, margin, cap = objective.terms(answers.energy.margin(answers.near.size))
