@@ -81,6 +81,17 @@ def test_no_seed_draws_a_new_one_each_time():
     assert plans[0].kept != plans[1].kept
 
 
+@pytest.mark.parametrize("method", ["energy", "random"])
+def test_a_refit_of_the_same_cases_keeps_the_k_of_a_kernel_selection(method):
+    for seed in range(6):
+        engine = cbr.fit(
+            needle(200), reuse="kernel", max_cases=10, method=method, random_state=seed
+        )
+        k = engine.k
+        engine.refit()
+        assert engine.k == k
+
+
 @pytest.mark.parametrize("similarity", ["gower", "forest"])
 def test_a_refit_learns_from_the_pruned_cases_too(similarity):
     cases, fresh = needle(200), needle(50, seed=1)

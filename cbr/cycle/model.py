@@ -13,8 +13,8 @@ from cbr.cycle.adapt import as_adaptation
 from cbr.cycle.retain import Policy
 from cbr.cycle.reuse import Calibration, Reuse
 from cbr.cycle.trust.scales import Yardsticks
-from cbr.cycle.tuning import KS, tune_alone, tune_kept
-from cbr.energy.custom import as_energy
+from cbr.cycle.tuning import KS, short_list, tune_alone, tune_kept
+from cbr.energy.custom import as_energy, strategy_of
 from cbr.energy.outcomes import OutcomeSimilarity
 from cbr.errors import InputError, TooFewCases, check_count, check_number, check_seed, shown
 from cbr.outcomes import Classes, Numbers, outcome_type
@@ -210,6 +210,11 @@ class Model:
     def keeping(self, index: CaseIndex, kept: np.ndarray) -> "Model":
         """Tuned to answer from some of the cases that it was fitted on."""
         reuse, ks = self.reuse, None if self.choose_k else [self.reuse.k]
+        if ks is None:
+            # Cases that were selected for a few values of k keep to those.
+            strategy = strategy_of(reuse.energy, index.outcome_type, reuse.outcome_similarity)
+            meant = strategy.swaps(len(kept), short_list(reuse, index, len(kept)), None)[0].ks
+            ks = meant if reuse.k in meant else None
         tuned = tune_kept(
             reuse, index, References.within(index, reuse.grouping), kept, ks, self.seed
         )

@@ -246,7 +246,7 @@ class Problem:
     @cached_property
     def shuffled(self) -> np.ndarray:
         """All the positions, in a random order."""
-        return np.argsort(case_priorities(self.index.cases, self._seed()))
+        return np.argsort(case_priorities(self.index.cases, self.options.random_state))
 
     def completed(
         self, chosen: np.ndarray, size: int | None, fixed: np.ndarray | None = None
