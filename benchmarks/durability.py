@@ -21,7 +21,7 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, redirect_stdout, suppress
+from contextlib import closing, contextmanager, redirect_stderr, redirect_stdout, suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -82,8 +82,9 @@ def _write(writer: str, engine: cbr.Engine, path: Path, x: int) -> Any:
             return id
         case "curate":
             options = ["--method", "random", "--max-cases", "2", "--seed", str(x)]
-            with redirect_stdout(io.StringIO()):
-                assert cli.main(["curate", str(path), "-o", str(_curated(path)), *options]) == 0
+            with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()) as errors:
+                status = cli.main(["curate", str(path), "-o", str(_curated(path)), *options])
+            assert status == 0, errors.getvalue()
         case "purge":
             engine.purge(engine.archive.ids[0])
         case "update":
