@@ -217,6 +217,22 @@ def test_only_what_is_purged_leaves_the_file(monkeypatch, similarity):
     run_state_machine_as_test(lambda: Machine(similarity), settings=steps)
 
 
+@pytest.mark.parametrize("similarity", SIMILARITIES.values(), ids=SIMILARITIES)
+@pytest.mark.parametrize("archived", [False, True])
+def test_the_greatest_values_leave_the_file(similarity, archived):
+    """A fit is likeliest to hold these, and random steps seldom purge them."""
+    machine = Machine(similarity)
+    try:
+        for _ in range(10):
+            if archived:
+                machine.live.remove(machine.pick(0))
+                machine.erase_the_archive(loaded=False)
+            else:
+                machine.purge(0)
+    finally:
+        machine.teardown()
+
+
 def test_the_search_sees_into_what_was_fitted(tmp_path):
     row = {"pay": 987654.321, "note": "<absent>"}
     cases = cbr.CaseBase.from_table({"pay": [LEAST, row["pay"]], "y": ["a", "b"]}, "y")
