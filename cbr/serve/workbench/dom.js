@@ -38,8 +38,11 @@ export const newId = () => `part-${++count}`;
 
 export function debounced(action, delay = 250) {
   let timer;
-  return () => {
+  const later = () => {
     clearTimeout(timer);
     timer = setTimeout(action, delay);
   };
+  // Acts at once, in place of the call that is waiting.
+  later.now = () => (clearTimeout(timer), action());
+  return later;
 }

@@ -69,6 +69,8 @@ export function ask({ model, params, signal }) {
     return findings(model, now, before);
   });
 
+  const typed = debounced(load);
+
   function start(values) {
     form = fields(model.attributes, values);
     before = null;
@@ -88,7 +90,7 @@ export function ask({ model, params, signal }) {
     heading("Ask", model.outcome ? "Get an answer from past cases, and see why." : "Find the past cases most like a situation."),
     h("div.split",
       h("div.asking", card("The situation", null,
-        h("form", { oninput: debounced(load), onfocusin: (event) => event.target.tagName !== "BUTTON" && (before = now), onsubmit: guarded(load) },
+        h("form", { oninput: typed, onfocusin: (event) => event.target.tagName !== "BUTTON" && (before = now), onsubmit: guarded(typed.now) },
           inputs,
           h("div.actions", h("button.primary", "Ask"), model.counts.active > 0 && button("Example", example), button("Clear", () => start({})))),
         filters(model.columns, where, () => load((before = null))))),
