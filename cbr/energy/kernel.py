@@ -61,7 +61,8 @@ class Kernel(Energy):
     temperature: float | None = attrs.field(default=None, validator=positive_or_none)
 
     def strategy(self, outcomes: OutcomeType) -> Strategy:
-        return KernelStrategy(self, kernel_table(outcomes))
+        kind = ProxyStrategy if outcomes.bounded else KernelStrategy
+        return kind(self, kernel_table(outcomes))
 
     def rank_vote(self) -> RankVote:
         """However wide k is, the nearest few have most of the weight."""

@@ -125,12 +125,16 @@ class ErrorTable(_SumTable):
     It serves any outcome whose errors run from 0 to 1. A reference that sees no case is wrong.
     """
 
+    effort = KernelTable.effort._replace(rounds=4)
+
     @classmethod
     def memory(cls, cases: int, references: int, classes: int) -> float:
         return 8 * cases * references
 
     def __init__(self, pool: CaseIndex, references: References, objective: Objective) -> None:
-        super().__init__(pool, references, objective)
+        # Under the bandwidth that suits an answer, it would keep the typical outcome many times
+        # over.
+        super().__init__(pool, references, objective._replace(bandwidth=objective.bandwidth / 16))
         targets, truth = pool.targets()[None], references.truth[None]
         self.errors = np.empty_like(self.weights)
         for block in resources.spans(len(pool), 2**20 // truth.size):
