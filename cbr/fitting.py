@@ -1,8 +1,8 @@
 """`cbr.fit`: from cases to a ready engine, with "auto" choices made by inner validation."""
 
-import inspect
+import itertools
 import warnings
-from collections.abc import Mapping
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import attrs
@@ -11,21 +11,24 @@ import numpy as np
 from cbr import registry
 from cbr.cases import CaseBase
 from cbr.cycle import Engine
+from cbr.cycle.aliases import EnergyLike, K, SelectionLike
+from cbr.cycle.crossvalidation import CrossValidation
 from cbr.cycle.engine import check_cases
-from cbr.cycle.inner import engine_at, state_of
+from cbr.cycle.inner import engine_at
+from cbr.cycle.recipe import Recipe, check_settings, is_auto
 from cbr.cycle.state.snapshot import State
 from cbr.cycle.tuning import held_out
-from cbr.errors import CBRWarning, InputError, check_choice, check_seed, unknown, warn
+from cbr.errors import CBRWarning, InputError, check_choice, warn
 from cbr.maintenance.plans.plan import apply_in_fit
 from cbr.maintenance.selection.problem import Options, check_selectable, count_of
+from cbr.maintenance.selection.repeating import selected
 from cbr.maintenance.selection.selecting import DEFAULT_SHARE, planned
 from cbr.outcomes import OutcomeType, outcome_type
 from cbr.progress import track
 from cbr.similarity.base import Similarity
-from cbr.similarity.custom import as_similarity
-from cbr.typing import EnergyLike, K, SelectionLike, SimilarityLike
-from cbr.validation.folds import Grouping
+from cbr.similarity.custom import SimilarityLike
 from cbr.validation.references import References
+from cbr.validation.sampling import sample_cases
 
 # The more readable first. A later one must beat the best so far by that many standard errors.
 READABLE = {"gower": 0.0, "additive": 0.25, "text": 0.25, "linear": 1.0}
@@ -44,46 +47,6 @@ _MOST_KEPT_INSIDE = 200
 _SELECTING = ("keep", "drop", "reference", "tolerance", "loss", "margin")
 
 Opaque = Literal["margin", "allow", "never"]
-
-
-def _is_auto(choice: Any) -> bool:
-    return isinstance(choice, str) and choice == "auto"
-
-
-class _Usual(str):
-    """The default of `reuse`. It reads as "coat" but, unlike that name, lets the measure choose."""
-
-    def __call__(self, cases: CaseBase, similarity: Any, options: Mapping[str, Any]) -> str:
-        if cases.schema.has_solutions:
-            return "kernel"
-        if options.get("outcome_similarity") is not None or cases.schema.outcome is None:
-            return "coat"
-        return "kernel" if _is_auto(similarity) else as_similarity(similarity).usual_energy(cases)
-
-
-USUAL_ENERGY = _Usual("coat")
-
-
-@attrs.frozen(kw_only=True)
-class _Recipe:
-    """The arguments of `fit` that no validation chooses."""
-
-    selection: Options
-    seed: int
-    options: dict[str, Any]
-
-    def state(
-        self, cases: CaseBase, measure: Any, reuse: EnergyLike, selection: Options | None
-    ) -> State:
-        # Selection chooses k for the cases that it keeps, so the whole base needs no search.
-        later = selection is not None and _is_auto(selection.k)
-        k = 25 if later else self.selection.k
-        engine = Engine(cases, measure, reuse=reuse, k=k, random_state=self.seed, **self.options)
-        if selection is None:
-            return state_of(engine)
-        apply_in_fit(planned(engine, selection), engine)
-        state = state_of(engine)
-        return attrs.evolve(state, model=attrs.evolve(state.model, choose_k=later))
 
 
 class _Trial(NamedTuple):
@@ -105,47 +68,51 @@ class _Trial(NamedTuple):
         return bool(gains.mean() > max(doubt, share * other.losses.mean()))
 
 
-class _Validation:
+class _Trials:
     """The whole fit, selection included, repeated on inner folds."""
 
-    def __init__(self, cases: CaseBase, recipe: _Recipe, size: int | None) -> None:
-        grouping = Grouping(recipe.options.get("group"), recipe.options.get("time"))
-        if len(cases) > _MOST_VALIDATED:
-            cases = _sample(cases, grouping, recipe.seed)
-        self.recipe = recipe
-        self.size = size and min(-(-size * (FOLDS - 1) // FOLDS), _MOST_KEPT_INSIDE)
-        self.folds: list[tuple[CaseBase, CaseBase]] = []
-        enough = len(cases) >= _FEWEST_VALIDATED
-        for train, test in grouping.folds(cases, FOLDS, recipe.seed)[::-1] if enough else ():
-            held = sum(len(each) for _, each in self.folds)
-            if held < _ENOUGH_HELD_OUT and np.ptp(cases.outcomes[train]) > 0:
-                self.folds.append((cases.take(train), cases.take(test)))
+    def __init__(
+        self, cases: CaseBase, recipe: Recipe, selection: Options, size: int | None
+    ) -> None:
+        groups = recipe.grouping.groups(cases)
+        # Whole groups, unless a sample would then have too few of them.
+        whole = groups is not None and groups.max() * _MOST_VALIDATED >= _FEWEST_VALIDATED * len(
+            cases
+        )
+        rows = sample_cases(cases, _MOST_VALIDATED, recipe.seed, groups=groups if whole else None)
+        self._cases = cases.take(rows)
+        self._recipe = recipe
+        self._select = partial(selected, selection)
+        self._size = size and min(size, _MOST_KEPT_INSIDE)
+        # So that a trial of another energy need not learn its measure again.
         self._measures: dict[tuple[int, int], Similarity] = {}
 
-    def trial(self, similarity: SimilarityLike, reuse: EnergyLike) -> _Trial:
-        found = []
-        for fold, (train, test) in enumerate(self.folds):
-            key = (fold, id(similarity))
-            selection = self.recipe.selection.within(train, self.size) if self.size else None
-            measure = self._measures.get(key, similarity)
-            # What holds of the chosen measure is said when it is fitted to all the cases.
-            with warnings.catch_warnings(action="ignore", category=CBRWarning):
-                state = self.recipe.state(train, measure, reuse, selection)
-            self._measures[key], references = (
-                state.model.measure,
-                References.apart(state.index, test),
-            )
-            found.append(
-                held_out(state.model.reuse, state.model.calibration(), state.index, references)
-            )
+    def _validation(self, recipe: Recipe) -> CrossValidation:
+        folds = itertools.count()
+
+        def learn(train: CaseBase) -> State:
+            key = next(folds), id(recipe.similarity)
+            own = recipe.changed(similarity=self._measures.get(key, recipe.similarity))
+            state = State.first(train, own, tuned=False)
+            self._measures[key] = state.model.measure
+            return state
+
+        return CrossValidation(learn, self._cases, recipe, folds=FOLDS, enough=_ENOUGH_HELD_OUT)
+
+    @property
+    def possible(self) -> bool:
+        return len(self._cases) >= _FEWEST_VALIDATED and bool(self._validation(self._recipe).splits)
+
+    def trial(self, similarity: SimilarityLike, reuse: EnergyLike | None) -> _Trial:
+        validation = self._validation(self._recipe.changed(similarity=similarity, reuse=reuse))
+        # What holds of the chosen measure is said when it is fitted to all the cases.
+        with warnings.catch_warnings(action="ignore", category=CBRWarning):
+            folds = validation.at(self._size, self._select)
+        found = [
+            held_out(x.model.reuse, x.model.calibration(), x.index, References.apart(x.index, test))
+            for x, test in folds
+        ]
         return _Trial(similarity, reuse, *np.hstack(found))
-
-
-def _sample(cases: CaseBase, grouping: Grouping, seed: int) -> CaseBase:
-    """About _MOST_VALIDATED cases: whole groups, unless they are few."""
-    groups, folds = grouping.groups(cases), -(-len(cases) // _MOST_VALIDATED)
-    whole = groups is not None and groups.max() >= folds * _FEWEST_VALIDATED
-    return cases.take(Grouping(grouping.group if whole else None).folds(cases, folds, seed)[0][1])
 
 
 def _candidates(cases: CaseBase, opaque: Opaque) -> list[str]:
@@ -190,10 +157,10 @@ def _best_similarity(
 
 
 def _chosen(
-    cases: CaseBase, validation: _Validation, similarities: Any, energies: Any, opaque: Opaque
+    cases: CaseBase, validation: _Trials, similarities: Any, energies: Any, opaque: Opaque
 ) -> tuple[Any, Any, list[dict[str, Any]]]:
     """The similarity under the first energy, and then the energy under that similarity."""
-    if not validation.folds:
+    if not validation.possible:
         return similarities[0], energies[0], []
     outcome = outcome_type(cases)
     trials = [validation.trial(each, energies[0]) for each in track(similarities, "Comparing")]
@@ -219,12 +186,11 @@ def fit(
     cases: CaseBase,
     similarity: SimilarityLike = "gower",
     *,
-    reuse: EnergyLike = USUAL_ENERGY,
+    reuse: EnergyLike | None = None,
     k: K = "auto",
     max_cases: float | None = None,
     method: SelectionLike = "energy",
     opaque: Opaque = "margin",
-    random_state: int | None = 0,
     **options: Any,
 ) -> Engine:
     """An engine fitted to the cases.
@@ -243,8 +209,7 @@ def fit(
         opaque: when "auto" may take `forest`, whose best matches need not look like the query.
             "margin" is only for a quarter less inner loss, and warns. "allow" is whenever it
             validates better. "never" does not try it.
-        random_state: the seed of all that is random.
-        **options: the other arguments of `Engine`, such as `adapt` and `retain`, and those of
+        **options: the other `cbr.cycle.Settings`, such as `adapt` and `random_state`, and those of
             `cbr.maintenance.select`, such as `keep`, `drop` and `tolerance`.
 
     Returns:
@@ -261,17 +226,17 @@ def fit(
     """
     check_cases(cases)
     check_choice("opaque", opaque, ("margin", "allow", "never"))
-    known = [*inspect.signature(fit).parameters, *inspect.signature(Engine).parameters, *_SELECTING]
-    for name in options.keys() - known:
-        raise unknown("option", name, known)
-    seed = check_seed(random_state)
-    reuse = reuse(cases, similarity, options) if isinstance(reuse, _Usual) else reuse
+    check_settings(options, [*_SELECTING, "max_cases", "method", "opaque"])
     rules = {name: options.pop(name) for name in _SELECTING if name in options}
-    floor = options.get("floor", 1)
+    recipe = Recipe(similarity, reuse=reuse, k=k, **options)
     selection = Options(
-        max_cases=max_cases, method=method, k=k, floor=floor, random_state=seed, **rules
+        max_cases=max_cases,
+        method=method,
+        k=k,
+        floor=recipe.floor,
+        random_state=recipe.seed,
+        **rules,
     )
-    recipe = _Recipe(selection=selection, seed=seed, options=options)
     size = None
     if max_cases is not None or selection.tolerance is not None:
         check_selectable(cases)
@@ -280,13 +245,16 @@ def fit(
     elif given := [name for name, rule in rules.items() if rule is not None]:
         raise InputError(f"{given[0]} steers the selection, so it needs max_cases or tolerance.")
     trials: list[dict[str, Any]] = []
-    if _is_auto(similarity) or _is_auto(reuse):
-        similarities = _candidates(cases, opaque) if _is_auto(similarity) else [similarity]
-        energies = ENERGIES if _is_auto(reuse) else [reuse]
-        if _is_auto(reuse) and options.get("outcome_similarity") is not None:
-            energies = ["coat"]
-        validation = _Validation(cases, recipe, size)
+    if is_auto(similarity) or is_auto(reuse):
+        similarities = _candidates(cases, opaque) if is_auto(similarity) else [similarity]
+        energies = ENERGIES if is_auto(reuse) else [reuse or "kernel"]
+        if recipe.outcome_similarity is not None and (reuse is None or is_auto(reuse)):
+            energies = ["kernel" if reuse is None and cases.schema.has_solutions else "coat"]
+        validation = _Trials(cases, recipe, selection, size)
         similarity, reuse, trials = _chosen(cases, validation, similarities, energies, opaque)
-    state = recipe.state(cases, similarity, reuse, selection if size else None)
-    model = attrs.evolve(state.model, trials=tuple(trials))
-    return engine_at(attrs.evolve(state, model=model))
+        recipe = recipe.changed(similarity=similarity, reuse=reuse)
+    state = State.first(cases, recipe, tuned=size is None)
+    engine = engine_at(attrs.evolve(state, model=attrs.evolve(state.model, trials=tuple(trials))))
+    if size is not None:
+        apply_in_fit(planned(engine, selection), engine)
+    return engine

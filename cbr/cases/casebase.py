@@ -11,6 +11,7 @@ import numpy as np
 
 from cbr import limits
 from cbr.cases import inference, values
+from cbr.cases.aliases import TableLike
 from cbr.cases.frames import Frame, to_frame
 from cbr.cases.gathering import gathered
 from cbr.cases.schema import Attribute, Id, KindSpec, Schema
@@ -18,7 +19,6 @@ from cbr.cases.shared import SharedList
 from cbr.cases.table import Column, Table, as_rows
 from cbr.errors import DuplicateId, InputError, LimitError, UnknownId, shown, unknown
 from cbr.lazy import cached_property
-from cbr.typing import TableLike
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -281,6 +281,11 @@ class CaseBase:
         ids = SharedList(self.id_list.take(positions.tolist()))
         situations, extras = self.situations.take(positions), self.extras.take(positions)
         return CaseBase(self.schema, ids, situations, extras)
+
+    def compacted(self) -> "CaseBase":
+        """A copy that shares nothing with the cases that it was taken from."""
+        tables = self.situations.compacted(), self.extras.compacted()
+        return CaseBase(self.schema, SharedList(self.id_list), *tables)
 
     def extended(self, other: "CaseBase") -> "CaseBase":
         """These cases and then `other`, which has the same coding. The base is not copied."""

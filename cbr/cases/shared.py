@@ -99,6 +99,15 @@ class Vocabulary:
         self._spelt: dict[str | None, int] = {}
         self._lock = Lock()
 
+    def take(self, codes: list[int]) -> "Vocabulary":
+        """A new one of those values, with their embeddings."""
+        taken = Vocabulary()
+        for code in codes:
+            taken.add(self.values[code])
+        for name, known in self.embeddings.items():
+            taken.embeddings[name] = {at: known[x] for at, x in enumerate(codes) if x in known}
+        return taken
+
     def find(self, value: Any) -> int | None:
         return self._codes.get(key_of(value))
 

@@ -114,6 +114,15 @@ class Table:
         array[:, positions] = rows.data
         return self.like(array, self.gaps or rows.gaps)
 
+    def compacted(self) -> "Table":
+        """A copy with vocabularies of its own, which hold just the values of these rows."""
+        array, vocabularies = self.data.copy(), {}
+        for j, old in self.vocabularies.items():
+            known = ~np.isnan(array[j])
+            used, array[j, known] = np.unique(array[j, known], return_inverse=True)
+            vocabularies[j] = old.take(used.astype(np.int64).tolist())
+        return Table(array, self.attributes, vocabularies)
+
     def with_gaps_in(self, names: Iterable[str]) -> "Table":
         """A copy with gaps in the named columns."""
         array, blank = self.data.copy(), set(names)

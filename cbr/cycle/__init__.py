@@ -4,6 +4,7 @@ from cbr.cases.query.filters import Between
 from cbr.cycle.adapt import Differences
 from cbr.cycle.engine import Engine
 from cbr.cycle.explain.attribution import Adjustment
+from cbr.cycle.recipe import Settings
 from cbr.cycle.retain import Always, SmallMargin, WhenWrong
 from cbr.cycle.retrieve import Match
 from cbr.cycle.solution import Evidence, Solution
@@ -16,6 +17,7 @@ __all__ = [
     "Engine",
     "Evidence",
     "Match",
+    "Settings",
     "SmallMargin",
     "Solution",
     "WhenWrong",

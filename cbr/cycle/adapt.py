@@ -1,7 +1,6 @@
 """Adaptation: moving each retrieved numeric outcome to what it would be for the query."""
 
 import abc
-import copy
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -47,33 +46,29 @@ class Rules(Adaptation):
     compiled = False
 
     def __init__(self, wrapped: Sequence[Any]) -> None:
-        self.rules = list(wrapped)
+        self.wrapped = list(wrapped)
 
     def fitted_to(self, index: CaseIndex, *, anew: bool) -> Adaptation:
-        rules = []
-        for rule in self.rules:
-            if hasattr(rule, "fit") if anew else registry.needs_fit(rule):
-                with registry.blaming(rule, "adaptation rule"):
-                    rule = copy.deepcopy(rule)
-                    rule.fit(index.cases)
-            rules.append(rule)
-        return Rules(rules)
+        what = "adaptation rule"
+        return Rules(
+            [registry.fitted(x, what, lambda: index.cases, anew=anew) for x in self.wrapped]
+        )
 
     def adapted(self, cases: CaseBase, queries: Table, positions: np.ndarray) -> np.ndarray:
         return self._stages(cases, queries, positions)[-1]
 
     def changes(self, cases: CaseBase, query: Table, positions: np.ndarray) -> Changes:
         steps = np.diff(self._stages(cases, query, positions[None])[:, 0], axis=0)
-        return _summed_by_name(map(registry.name_of, self.rules), steps)
+        return _summed_by_name(map(registry.name_of, self.wrapped), steps)
 
     def _stages(self, cases: CaseBase, queries: Table, positions: np.ndarray) -> np.ndarray:
         """(1 + rules, queries, k): the outcomes as stored, and after each rule."""
         name = cases.outcome_column.name
-        out = np.empty((1 + len(self.rules), *positions.shape))
+        out = np.empty((1 + len(self.wrapped), *positions.shape))
         out[0] = cases.outcomes[positions]
         for row, query in enumerate(queries.rows()):
             for slot, case in enumerate(cases.take(positions[row]).rows()):
-                for stage, rule in enumerate(self.rules, 1):
+                for stage, rule in enumerate(self.wrapped, 1):
                     out[stage, row, slot] = case[name] = _applied(rule, query, case)
         return out
 

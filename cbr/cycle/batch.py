@@ -46,8 +46,10 @@ def solvable(state: State, scope: Scope | None) -> Scope:
 
 def revised(model: Model, solution: Solution, query: Callable[[], Any]) -> Solution:
     """After abstention and the revise hooks."""
-    unsure = model.abstain is not None and solution.confidence < model.abstain
-    if unsure or (model.min_familiarity and solution.familiarity < model.min_familiarity):
+    unsure = model.recipe.abstain is not None and solution.confidence < model.recipe.abstain
+    if unsure or (
+        model.recipe.min_familiarity and solution.familiarity < model.recipe.min_familiarity
+    ):
         solution.outcome = None
     for hook in model.hooks:
         with registry.blaming(hook, "revise hook"):
@@ -99,7 +101,7 @@ def solutions(state: State, queries: Any, scope: Scope | None = None) -> list[So
 
 
 def predict(state: State, queries: Any, scope: Scope | None = None) -> np.ndarray:
-    if state.model.hooks or state.model.abstains:
+    if state.model.hooks or state.model.recipe.abstains:
         return label_array([solution.outcome for solution in solutions(state, queries, scope)])
     count, blocks = _each_block(state, queries, scope, lambda answers, _: answers.targets)
     targets = np.empty(count)
@@ -110,7 +112,7 @@ def predict(state: State, queries: Any, scope: Scope | None = None) -> np.ndarra
 
 def familiarities(state: State, queries: Any) -> np.ndarray:
     groups = wishful_queries(state.index.cases, queries, state.index.measure.takes_lists)
-    if state.model.yardsticks.abridged:
+    if state.model.scales.abridged:
         warn(
             "The model was saved without its archive, so familiarity goes by the kept cases alone, "
             "and misses more of the strange queries."

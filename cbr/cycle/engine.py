@@ -1,22 +1,23 @@
 """The engine: the whole cycle behind one object."""
 
 import inspect
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self
 
 import numpy as np
 
 from cbr import registry
 from cbr.cases import CaseBase, Id
+from cbr.cases.aliases import Row, TableLike
 from cbr.cases.casebase import to_id, to_ids
 from cbr.cases.query.coding import one_query, wishful_queries
 from cbr.cases.records import as_data
 from cbr.cases.schema import KindSpec
 from cbr.cases.values import plain
 from cbr.cycle import batch
-from cbr.cycle.lending import Lender
-from cbr.cycle.model import Model
+from cbr.cycle.aliases import Plugin
+from cbr.cycle.recipe import SETTINGS, Recipe, Settings, check_settings
 from cbr.cycle.retain import Always
 from cbr.cycle.retrieve import Match, Retrieval, Scope
 from cbr.cycle.reuse import Answers
@@ -29,25 +30,28 @@ from cbr.cycle.state.snapshot import ACTIVE, Change, Event, State
 from cbr.cycle.trust.assessment import Trust
 from cbr.energy.coat import total_energy
 from cbr.errors import InputError, PluginError, StorageError, shown
-from cbr.lazy import cached_property
-from cbr.outcomes.costs import ClassWeights, Costs
-from cbr.typing import (
-    AdaptLike,
-    EnergyLike,
-    K,
-    LocalLike,
-    RetainLike,
-    ReviseLike,
-    Row,
-    SimilarityLike,
-    TableLike,
-)
 
 if TYPE_CHECKING:
     import pandas as pd
 
+P = ParamSpec("P")
 Weights = Mapping[str, float]
 Ids = Id | Iterable[Id]
+
+
+def _taking(
+    settings: Callable[P, object],
+) -> Callable[[Callable[..., None]], Callable[Concatenate["Engine", CaseBase, P], None]]:
+    """Show the settings as a constructor's own arguments, to type checkers and to `help`."""
+
+    def decorate(constructor: Any) -> Any:
+        own = inspect.signature(constructor)
+        engine, cases, *_ = own.parameters.values()
+        parameters = [engine, cases, *inspect.signature(settings).parameters.values()]
+        constructor.__signature__ = own.replace(parameters=parameters)
+        return constructor
+
+    return decorate
 
 
 class Engine:
@@ -60,67 +64,19 @@ class Engine:
     >>> engine.retain({"x": 3}, "a")
     4
 
+    It takes all of `cbr.cycle.Settings`, such as `similarity`, `reuse` and `k`.
+
     Args:
         cases: the case base.
-        similarity: a registered name, a measure, or a function of two mappings.
-        reuse: the energy, as a name, an object or a function.
-        k: how many cases the energy is taken over; None for all, or "auto".
-        outcome_similarity: a function of two outcomes, for CoAT, or for solutions under any energy.
-        adapt: for numbers, "differences", or rules `(query, case) -> outcome`.
-        revise: hooks `(query, solution) -> outcome`, which check or repair an answer.
-        retain: the retain policy, as a name, an object or a function.
-        abstain: answer None where the confidence is below this.
-        min_familiarity: answer None where the `familiarity` is below this, such as 0.02.
-        costs: by (true class, answered class), what that answer costs. Other errors cost 1. The
-            answer is then the class of least expected cost.
-        class_weights: by class, a factor on the cost of missing it; or "balanced", for the inverse
-            of its share.
-        floor: the least number of cases that each class keeps when the base is curated.
-        group: a column, such as a patient. Whatever is tuned or calibrated on cases left out
-            leaves out the whole group.
-        time: a column of dates or numbers. Such a case is answered from earlier cases alone.
-        random_state: seeds a measure that is given by name, and the sample that calibrates.
     """
 
-    def __init__(
-        self,
-        cases: CaseBase,
-        similarity: SimilarityLike = "gower",
-        *,
-        reuse: EnergyLike = "coat",
-        k: K = 25,
-        outcome_similarity: LocalLike | None = None,
-        adapt: AdaptLike | None = None,
-        revise: ReviseLike | None = None,
-        retain: RetainLike = "always",
-        abstain: float | None = None,
-        min_familiarity: float | None = None,
-        costs: Costs | None = None,
-        class_weights: ClassWeights | None = None,
-        floor: int = 1,
-        group: str | None = None,
-        time: str | None = None,
-        random_state: int | None = 0,
-    ) -> None:
+    @_taking(Settings)
+    def __init__(self, cases: CaseBase, *args: Any, **settings: Any) -> None:
         check_cases(cases)
-        model = Model.of(
-            similarity=similarity,
-            reuse=reuse,
-            k=k,
-            outcome_similarity=outcome_similarity,
-            adapt=adapt,
-            revise=revise,
-            retain=retain,
-            abstain=abstain,
-            min_familiarity=min_familiarity,
-            costs=costs,
-            class_weights=class_weights,
-            floor=floor,
-            group=group,
-            time=time,
-            random_state=random_state,
+        check_settings(settings)
+        self._transactions = Transactions(
+            MemoryJournal(State.first(cases, Recipe(*args, **settings)))
         )
-        self._transactions = Transactions(MemoryJournal(State.first(cases, model)))
 
     @classmethod
     def _on(cls, journal: Journal) -> Self:
@@ -133,10 +89,6 @@ class Engine:
         """One snapshot. Read it once for a piece of work."""
         return self._transactions.current()
 
-    @cached_property
-    def _lenders(self) -> dict[str, Lender]:
-        return {kind: Lender(kind) for kind in ("similarity", "energy")}
-
     def _apply(self, change: Change) -> None:
         with self.transaction():
             if change.ids or change.model is not None:
@@ -144,7 +96,7 @@ class Engine:
 
     def __setattr__(self, name: str, value: object) -> None:
         """A setting that is assigned to would else be ignored in silence."""
-        if name in _OPTIONS and not callable(getattr(Engine, name, None)):
+        if name in ("cases", *SETTINGS) and not callable(getattr(Engine, name, None)):
             raise AttributeError(f"{name} cannot be assigned to. Settings change by configure().")
         super().__setattr__(name, value)
 
@@ -173,19 +125,20 @@ class Engine:
         return list(self._state.history)
 
     @property
-    def similarity(self) -> Any:
+    def similarity(self) -> Plugin:
         """A copy of the fitted measure. To use a changed one, give it to `configure`."""
-        return self._lenders["similarity"](self._state.model.measure)
+        measure = self._state.model.measure
+        return registry.resolve("similarity", getattr(measure, "wrapped", measure))
 
     @property
-    def reuse(self) -> Any:
+    def reuse(self) -> Plugin:
         """The energy, as a copy if it can be fitted."""
-        return self._lenders["energy"](self._state.model.reuse.energy)
+        return registry.resolve("energy", self._state.model.given("reuse"))
 
     @property
     def k(self) -> int | None:
         """How many cases an answer rests on, or None for all."""
-        return self._state.model.reuse.k
+        return self._state.model.k
 
     @property
     def trials(self) -> list[dict[str, Any]]:
@@ -575,7 +528,8 @@ class Engine:
         follows it, or a new `k`. All else that was fitted stays.
 
         Args:
-            **settings: any options of `Engine`, such as `k`, `abstain`, `similarity` and `reuse`.
+            **settings: any of `cbr.cycle.Settings`, such as `k`, `abstain`, `similarity` and
+                `reuse`.
 
         Raises:
             InputError: a setting is unknown, or its value does not suit these cases.
@@ -615,7 +569,8 @@ class Engine:
     def purge(self, ids: Ids) -> None:
         """Erase cases for good, active or archived, and from the history too.
 
-        If what was fitted holds a value that only they had, it is fitted again.
+        The measure is fitted again without them, so that no range or curve gives their values away.
+        `k` and the calibration stay.
 
         Args:
             ids: one id or many.
@@ -630,9 +585,12 @@ class Engine:
         """Fit the measure, an "auto" k and the calibration again.
 
         It learns from the active cases and those that maintenance pruned, not from removed ones.
+
+        Raises:
+            InputError: if the model was curated, and most of its cases have been erased.
         """
         with self.transaction():
-            self._apply(self._state.refitted())
+            self._apply(changing.refitting(self._state))
 
     def transaction(self) -> AbstractContextManager[None]:
         """Make the changes in a `with` block all or nothing. Others see them at its end.
@@ -657,9 +615,6 @@ class Engine:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-_OPTIONS = frozenset(inspect.signature(Engine).parameters)
 
 
 def check_engine(engine: Any) -> None:

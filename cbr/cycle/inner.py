@@ -5,8 +5,10 @@ An engine is a `Journal` of immutable `State`s, and a `Change` leads from one to
 
 # ruff: noqa: F401  (what is imported here is part of the interface)
 
+from cbr.cycle.aliases import EnergyLike, SelectionLike
 from cbr.cycle.batch import check_solvable
 from cbr.cycle.engine import Engine, check_engine
+from cbr.cycle.recipe import SETTINGS
 from cbr.cycle.retrieve import Retrieval, Scope, matches_of_each
 from cbr.cycle.state.changing import updating, with_column
 from cbr.cycle.state.journal import Journal, MemoryJournal

@@ -1,7 +1,7 @@
-"""An engine's settings and everything that is fitted: all but the cases."""
+"""A recipe and all that was fitted under it: an engine without its cases."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import attrs
@@ -9,34 +9,24 @@ import numpy as np
 
 from cbr import registry
 from cbr.cases import CaseBase
-from cbr.cycle.adapt import as_adaptation
+from cbr.cycle.recipe import PLUGINS, SETTINGS, Recipe, Selection, is_auto
 from cbr.cycle.retain import Policy
 from cbr.cycle.reuse import Calibration, Reuse
-from cbr.cycle.trust.scales import Yardsticks
-from cbr.cycle.tuning import KS, short_list, tune_alone, tune_kept
+from cbr.cycle.trust.scales import Scales
+from cbr.cycle.tuning import USUAL_K, short_list, tune_alone, tune_kept
 from cbr.energy.custom import as_energy, strategy_of
-from cbr.energy.outcomes import OutcomeSimilarity
-from cbr.errors import InputError, TooFewCases, check_count, check_number, check_seed, shown
-from cbr.outcomes import Classes, Numbers, outcome_type
-from cbr.outcomes.costs import (
-    ClassWeights,
-    Costs,
-    check_named,
-    checked_class_weights,
-    checked_costs,
-)
+from cbr.errors import InputError, TooFewCases
+from cbr.lazy import cached_property
+from cbr.outcomes import Numbers
 from cbr.similarity.base import Similarity
-from cbr.similarity.custom import as_similarity
 from cbr.similarity.gower import Gower
 from cbr.similarity.index import CaseIndex
-from cbr.validation.folds import Grouping
 from cbr.validation.references import References
 
 # An engine that starts empty has nothing to fit on, so it refits at each change up to this size.
 PROVISIONAL_SIZE = 100
-# The field that a setting is kept in, where the names differ: of `Model`, and of its `Reuse`.
-_FIELDS = {"similarity": "measure", "revise": "hooks", "retain": "policy", "random_state": "seed"}
-_REUSE_FIELDS = {"reuse": "energy", "adapt": "adaptation", "group": "grouping", "time": "grouping"}
+# Cases that were selected under one of these would not have been under another.
+_STEERING = frozenset({"similarity", "reuse", "adapt", "outcome_similarity"})
 
 
 class Calibrator:
@@ -56,281 +46,233 @@ class Calibrator:
         return fitted
 
 
-def _callable(kind: str, plugin: Any) -> Any:
-    found = registry.resolve(kind, plugin)
-    if not callable(found):
-        raise InputError(f"Expected a name or a function as the {kind} plugin: {shown(plugin)}.")
-    return found
+def _as_given(plugin: Any) -> Any:
+    """Without the adapter that an engine puts around a user's own."""
+    return getattr(plugin, "wrapped", plugin)
 
 
-def _share(option: str, value: float | None) -> float | None:
-    return None if value is None else check_number(option, value, least=0, most=1)
+def _names(plugin: object) -> object:
+    return (
+        list(map(_names, plugin))
+        if isinstance(plugin, list)
+        else plugin and registry.name_of(plugin)
+    )
 
 
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, slots=False)
 class Model:
-    """`choose_k` says that k was "auto". `trials` records what an "auto" fit compared.
+    """`learnt` fits the plugins, and `fitted` also tunes k and the calibration.
 
-    `waiting` is a measure that has too few cases to learn from, for which Gower stands in.
-    `selector` is the selection method that kept the cases, if it was not the default. It is not
-    stored.
+    Attributes:
+        recipe: what was asked for.
+        plugins: by setting, the object that serves it.
+        k: the one in use.
+        shares: of the classes, by digest, among the cases that were learnt from.
+        curated: whether a selection has changed those shares since.
+        by_hand: whether the measure came fitted, and so is not to be fitted again unasked.
+        provisional: whether it was fitted on too few cases, and so is again at each change.
+        stand_in: the measure that serves while the one asked for has too few cases to learn from.
+        trials: what an "auto" fit compared.
     """
 
-    measure: Similarity
-    reuse: Reuse
+    recipe: Recipe
+    plugins: Mapping[str, Any]
+    k: int | None
     calibration: Calibrator = attrs.field(factory=lambda: Calibrator(Calibration()))
-    choose_k: bool = False
-    hooks: tuple[Any, ...] = ()
-    policy: Policy
-    abstain: float | None = None
-    min_familiarity: float | None = None
-    floor: int = 1
-    selector: Any = None
-    yardsticks: Yardsticks = attrs.field(factory=Yardsticks)
-    seed: int = 0
+    scales: Scales = attrs.field(factory=Scales)
+    shares: Mapping[int, float] = attrs.field(factory=dict)
+    curated: bool = False
+    by_hand: bool = False
     provisional: bool = False
-    waiting: Similarity | None = None
+    stand_in: Similarity | None = None
     trials: tuple[Mapping[str, Any], ...] = ()
 
     @classmethod
-    def of(
-        cls,
-        *,
-        similarity: Any,
-        reuse: Any,
-        k: int | str | None,
-        outcome_similarity: Any,
-        adapt: Any,
-        revise: Any,
-        retain: Any,
-        abstain: float | None,
-        random_state: int | None,
-        min_familiarity: float | None = None,
-        costs: Costs | None = None,
-        class_weights: ClassWeights | None = None,
-        floor: int = 1,
-        group: str | None = None,
-        time: str | None = None,
-    ) -> "Model":
-        """From the arguments of `Engine`, checked. Nothing is fitted."""
-        choose_k = isinstance(k, str) and k == "auto"
-        size = KS[-2] if choose_k else k if k is None else check_count("k", k)
-        if outcome_similarity is not None:
-            outcome_similarity = OutcomeSimilarity(_callable("local", outcome_similarity))
-        hooks = [] if revise is None else revise if isinstance(revise, list | tuple) else [revise]
-        seed = check_seed(random_state)
-        return cls(
-            measure=as_similarity(similarity, seed),
-            reuse=Reuse(
-                as_energy(reuse),
-                size,
-                outcome_similarity,
-                as_adaptation(adapt),
-                costs=checked_costs(costs),
-                class_weights=checked_class_weights(class_weights),
-                grouping=Grouping(group, time),
-            ),
-            choose_k=choose_k,
-            hooks=tuple(_callable("revise", hook) for hook in hooks),
-            policy=_callable("retain", retain),
-            abstain=_share("abstain", abstain),
-            min_familiarity=_share("min_familiarity", min_familiarity),
-            floor=check_count("floor", floor),
-            seed=seed,
-        )
+    def of(cls, recipe: Recipe) -> "Model":
+        """With nothing fitted."""
+        plugins = {name: recipe.plugin(name) for name in PLUGINS}
+        k = USUAL_K if isinstance(recipe.k, str) else recipe.k
+        return cls(recipe=recipe, plugins=plugins, k=k, by_hand=plugins["similarity"].fitted)
 
     @property
-    def abstains(self) -> bool:
-        return self.abstain is not None or bool(self.min_familiarity)
+    def measure(self) -> Similarity:
+        return self.stand_in or self.plugins["similarity"]
 
-    def check(self, cases: CaseBase) -> None:
-        """Refuse new settings that do not suit the cases. Stored ones may outlive a class."""
-        reuse = self.reuse
-        reuse.grouping.groups(cases)
-        reuse.grouping.times(cases)
-        if reuse.costs or reuse.class_weights:
-            outcome_type(cases).require(Classes, "costs" if reuse.costs else "class_weights")
-            check_named(cases, reuse.costs, reuse.class_weights)
+    @property
+    def hooks(self) -> tuple[Callable[..., Any], ...]:
+        return self.plugins["revise"]
 
-    def fitted_to(self, cases: CaseBase, *, anew: bool) -> tuple["Model", CaseIndex]:
-        """Fit what is not fitted or, with `anew`, a copy of everything."""
-        unfounded = not len(cases) and not self.measure.fitted
-        provisional = unfounded or (self.provisional and not anew)
-        wanted, waiting = (
-            (self.waiting or self.measure, None) if anew else (self.measure, self.waiting)
+    @property
+    def policy(self) -> Policy:
+        return self.plugins["retain"]
+
+    @property
+    def seed(self) -> int:
+        return self.recipe.seed
+
+    @property
+    def selection(self) -> Selection | None:
+        """How the active cases were chosen: by a plan, or by a policy that displaces cases."""
+        return self.recipe.selection or getattr(self.policy, "selection", None)
+
+    @cached_property
+    def reuse(self) -> Reuse:
+        return Reuse(
+            self.plugins["reuse"],
+            self.k,
+            self.plugins["outcome_similarity"],
+            self.plugins["adapt"],
+            costs=self.recipe.costs,
+            class_weights=self.recipe.class_weights,
+            shares=self.shares,
+            curated=self.curated,
+            chosen=is_auto(self.recipe.k),
+            grouping=self.recipe.grouping,
         )
+
+    def given(self, setting: str) -> Any:
+        """The value in use of a setting, in a form that a recipe takes."""
+        if setting in PLUGINS:
+            plugin = _as_given(self.plugins[setting])
+            return list(plugin) if isinstance(plugin, tuple) else plugin
+        return self.k if setting == "k" else getattr(self.recipe, setting)
+
+    def named(self, settings: Iterable[str]) -> dict[str, Any]:
+        """Those values in use, with each plugin by its name."""
+        found = {name: self.given(name) for name in settings}
+        return {name: _names(x) if name in PLUGINS else x for name, x in found.items()}
+
+    def replaced(self, **plugins: Any) -> "Model":
+        """With other fits of some plugins."""
+        held = {name: _as_given(x) for name, x in plugins.items() if not self.recipe.names(name)}
+        recipe = self.recipe.changed(**held)
+        return attrs.evolve(self, recipe=recipe, plugins={**self.plugins, **plugins})
+
+    def configured(self, **settings: Any) -> tuple["Model", bool]:
+        """With those settings in place of its own, and whether that outdates what was fitted."""
+        recipe = self.recipe.changed(**settings)
+        model = attrs.evolve(self, recipe=recipe)
+        model = model.replaced(**{name: recipe.plugin(name) for name in settings.keys() & PLUGINS})
+        if "similarity" in settings:
+            model = attrs.evolve(model, stand_in=None, by_hand=model.plugins["similarity"].fitted)
+        if "k" in settings:
+            model = attrs.evolve(model, k=USUAL_K if isinstance(recipe.k, str) else recipe.k)
+        if not _STEERING.isdisjoint(settings):
+            model = attrs.evolve(model, recipe=model.recipe.changed(selection=None), trials=())
+        return model, any(SETTINGS[name]["refits"] for name in settings)
+
+    def learnt(self, cases: CaseBase, *, anew: bool) -> tuple["Model", CaseIndex]:
+        """Fit the plugins that are not fitted or, with `anew`, a copy of each.
+
+        k, the calibration and the conformal scores stay.
+        """
+        model = self._with_measure(cases, anew)
+        index = CaseIndex(cases, model.measure)
+        scales = Scales(scores=self.scales.scores, abridged=self.scales.abridged)
+        model = attrs.evolve(model, scales=scales)
+        if self.plugins["reuse"] is None or (anew and self.recipe.reuse is None):
+            model = model.replaced(reuse=as_energy(model._usual_energy(cases)))
+        if cases.schema.outcome is None:
+            return model, index
+        model = model._with_reuse(index, anew)
+        # The few cases that a selection kept do not show how common each class is.
+        if anew or not self.curated:
+            model = attrs.evolve(model, shares=index.outcome_type.shares(index.targets()))
+        return model, index
+
+    def _with_measure(self, cases: CaseBase, anew: bool) -> "Model":
+        wanted = self.plugins["similarity"]
+        if self.stand_in is not None and not anew:
+            self.stand_in.prepare(cases)
+            return self
+        unfounded = not len(cases) and not self.measure.fitted
         wanted = copy.deepcopy(wanted) if anew else wanted
         if wanted.learned and (anew or not wanted.fitted):
-            wanted.grouping = self.reuse.grouping  # type: ignore[attr-defined]
+            wanted.grouping = self.recipe.grouping
+        stand_in = None
         try:
-            measure = wanted.fit(cases) if anew else wanted.prepare(cases)
+            wanted = wanted.fit(cases) if anew else wanted.prepare(cases)
         except TooFewCases:
             if not (unfounded or self.provisional):
                 raise
-            measure, waiting, provisional = Gower().fit(cases), wanted, True
-        index = CaseIndex(cases, measure)
-        model = attrs.evolve(
-            self, measure=measure, provisional=provisional, waiting=waiting, yardsticks=Yardsticks()
+            stand_in = Gower().fit(cases)
+        return attrs.evolve(
+            self.replaced(similarity=wanted),
+            stand_in=stand_in,
+            by_hand=self.by_hand and not anew,
+            provisional=unfounded or stand_in is not None or (self.provisional and not anew),
         )
-        if cases.schema.outcome is None:
-            return model, index
-        reuse = model._fitted_reuse(index, anew)
-        calibration = Calibrator((reuse, index, self.seed))
-        if self.choose_k:
-            tuned = tune_alone(reuse, index, choose_k=True, seed=self.seed)
-            reuse, calibration = attrs.evolve(reuse, k=tuned.k), Calibrator(tuned.calibration)
-        return attrs.evolve(model, reuse=reuse, calibration=calibration), index
 
-    def relearnt(self, cases: CaseBase, *, anew: bool = True) -> tuple["Model", CaseIndex]:
-        """As `fitted_to`, but `k`, the calibration and the conformal scores stay."""
-        fresh, index = attrs.evolve(self, choose_k=False).fitted_to(cases, anew=anew)
-        model = attrs.evolve(
-            self,
-            measure=fresh.measure,
-            waiting=fresh.waiting,
-            reuse=attrs.evolve(fresh.reuse, curated=self.reuse.curated, chosen=self.choose_k),
-            yardsticks=Yardsticks(scores=self.yardsticks.scores, abridged=self.yardsticks.abridged),
-        )
-        return model, index
+    def _usual_energy(self, cases: CaseBase) -> str:
+        if cases.schema.has_solutions:
+            return "kernel"
+        if self.plugins["outcome_similarity"] is not None or cases.schema.outcome is None:
+            return "coat"
+        return self.plugins["similarity"].usual_energy(cases)
 
-    def refitted(
-        self, cases: CaseBase, active: np.ndarray, *, anew: bool = True
-    ) -> tuple["Model", CaseIndex]:
-        """Fitted on all those cases, to answer from the ones at `active`.
-
-        The few that maintenance keeps are no sample to learn from, or to leave out in turn.
-        """
-        if len(active) == len(cases):
-            return self.fitted_to(cases, anew=anew)
-        model, index = self.relearnt(cases, anew=anew)
-        if len(active) and cases.schema.outcome is not None:
-            model = model.keeping(index, active)
-        return model, index.take(active)
-
-    def keeping(self, index: CaseIndex, kept: np.ndarray) -> "Model":
-        """Tuned to answer from some of the cases that it was fitted on."""
-        reuse, ks = self.reuse, None if self.choose_k else [self.reuse.k]
-        if ks is None:
-            # Cases that were selected for a few values of k keep to those.
-            strategy = strategy_of(reuse.energy, index.outcome_type, reuse.outcome_similarity)
-            meant = strategy.swaps(len(kept), short_list(reuse, index, len(kept)), None)[0].ks
-            ks = meant if reuse.k in meant else None
-        tuned = tune_kept(
-            reuse, index, References.within(index, reuse.grouping), kept, ks, self.seed
-        )
-        return self.tuned(tuned.k, tuned.calibration)
-
-    def _fitted_reuse(self, index: CaseIndex, anew: bool) -> Reuse:
-        reuse, cases = self.reuse, index.cases
-        adaptation, alike = reuse.adaptation, reuse.outcome_similarity
+    def _with_reuse(self, index: CaseIndex, anew: bool) -> "Model":
+        cases = index.cases
+        energy, adaptation, alike = map(self.plugins.get, ("reuse", "adapt", "outcome_similarity"))
+        assert energy is not None
         if adaptation is not None:
             way_out = "Use a revise hook, or declare a numeric outcome."
             index.outcome_type.require(Numbers, "Adaptation", way_out)
             adaptation = adaptation.fitted_to(index, anew=anew)
         if alike is not None:
-            if not (reuse.energy.uses_pairs or cases.schema.has_solutions):
-                raise InputError(f"Only CoAT takes an outcome similarity, not {reuse.energy!r}.")
-            measure = alike.wrapped
-            if hasattr(measure, "fit") if anew else registry.needs_fit(measure):
-                with registry.blaming(measure, "outcome similarity"):
-                    measure = copy.deepcopy(measure)
-                    measure.fit(cases.extras.values(0))
-                alike = OutcomeSimilarity(measure)
-        # The few cases that a selection kept do not show how common each class is.
-        curated = reuse.curated and not anew
-        return attrs.evolve(
-            reuse,
-            energy=reuse.energy.fitted_to(cases, anew=anew),
-            outcome_similarity=alike,
-            adaptation=adaptation,
-            shares=reuse.shares if curated else index.outcome_type.shares(index.targets()),
-            curated=curated,
-            chosen=self.choose_k,
-        )
+            if not (energy.uses_pairs or cases.schema.has_solutions):
+                raise InputError(f"Only CoAT takes an outcome similarity, not {energy!r}.")
+            what = "outcome similarity"
+            alike = type(alike)(
+                registry.fitted(alike.wrapped, what, lambda: cases.extras.values(0), anew=anew)
+            )
+        energy = energy.fitted_to(cases, anew=anew)
+        return self.replaced(reuse=energy, adapt=adaptation, outcome_similarity=alike)
+
+    def fitted(
+        self, cases: CaseBase, active: np.ndarray | None = None, *, anew: bool
+    ) -> tuple["Model", CaseIndex]:
+        """Learnt from all those cases, and tuned to answer from the ones at `active`.
+
+        The few that maintenance keeps are no sample to learn from, or to leave out in turn.
+        """
+        model, index = self.learnt(cases, anew=anew)
+        if active is None or len(active) == len(cases):
+            return attrs.evolve(model, curated=self.curated and not anew).tuned_on(index), index
+        return model.tuned_on(index, active), index.take(active)
+
+    def tuned_on(self, index: CaseIndex, kept: np.ndarray | None = None) -> "Model":
+        """With an "auto" k and the calibration for answering from the index, or a part of it."""
+        reuse, choose_k = self.reuse, is_auto(self.recipe.k)
+        model = attrs.evolve(self, scales=Scales())
+        if index.cases.schema.outcome is None or (kept is not None and not len(kept)):
+            return model
+        if kept is not None:
+            references = References.within(index, reuse.grouping)
+            ks = self._ks_among(index, len(kept)) if choose_k else [self.k]
+            tuned = tune_kept(reuse, index, references, kept, ks, self.seed)
+            return model.tuned(tuned.k, tuned.calibration)
+        if not choose_k:
+            return attrs.evolve(model, calibration=Calibrator((reuse, index, self.seed)))
+        tuned = tune_alone(reuse, index, choose_k=True, seed=self.seed)
+        return attrs.evolve(model, k=tuned.k, calibration=Calibrator(tuned.calibration))
+
+    def _ks_among(self, index: CaseIndex, size: int) -> list[int | None] | None:
+        """Cases that were selected for a few values of k keep to those."""
+        reuse = self.reuse
+        strategy = strategy_of(reuse.energy, index.outcome_type, reuse.outcome_similarity)
+        meant = strategy.swaps(size, short_list(reuse, index, size), None)[0].ks
+        return meant if self.k in meant else None
+
+    def with_k(self, k: int | None) -> "Model":
+        """If k was "auto", the next fit still chooses it."""
+        recipe = self.recipe if is_auto(self.recipe.k) else self.recipe.changed(k=k)
+        return attrs.evolve(self, recipe=recipe, k=k)
 
     def tuned(self, k: int | None, calibration: Calibration) -> "Model":
         """For the cases that a selection keeps."""
-        reuse = attrs.evolve(self.reuse, k=k, curated=True)
         return attrs.evolve(
-            self, reuse=reuse, calibration=Calibrator(calibration), yardsticks=Yardsticks()
+            self.with_k(k), curated=True, calibration=Calibrator(calibration), scales=Scales()
         )
 
-    def configured(self, given: Mapping[str, Any]) -> tuple["Model", bool]:
-        """With those settings in place of its own, and whether that outdates what was fitted."""
-        cheap: dict[str, Any] = {"similarity": "gower", "reuse": "coat"}
-        new = Model.of(**self.settings() | cheap | dict(given))
-        own, inner = {}, {}
-        for name in given:
-            if (field := _FIELDS.get(name, name)) != "reuse" and hasattr(new, field):
-                own[field] = getattr(new, field)
-            else:
-                field = _REUSE_FIELDS.get(name, name)
-                inner[field] = getattr(new.reuse, field)
-        if "similarity" in given:
-            own["waiting"] = None
-        if "k" in given:
-            own["choose_k"] = new.choose_k
-        if "similarity" in given or "reuse" in given:
-            own["trials"] = ()
-        model = attrs.evolve(self, reuse=attrs.evolve(self.reuse, **inner), **own)
-        # Costs weigh the probabilities, and do not change them.
-        return model, bool(inner.keys() - {"costs", "class_weights"}) or "similarity" in given
-
-    def settings(self) -> dict[str, Any]:
-        """The arguments of `of`."""
-        reuse = self.reuse
-        return {
-            "similarity": self.measure,
-            "reuse": reuse.energy,
-            "k": reuse.k,
-            "outcome_similarity": reuse.outcome_similarity and reuse.outcome_similarity.wrapped,
-            "adapt": getattr(reuse.adaptation, "rules", reuse.adaptation),
-            "revise": list(self.hooks),
-            "retain": self.policy,
-            "abstain": self.abstain,
-            "random_state": self.seed,
-            "min_familiarity": self.min_familiarity,
-            "costs": reuse.costs,
-            "class_weights": reuse.class_weights,
-            "floor": self.floor,
-            "group": reuse.grouping.group,
-            "time": reuse.grouping.time,
-        }
-
-    def to_data(self) -> dict[str, Any]:
-        """What a model file holds, through `codec.encode(..., registry.describe)`."""
-        return {
-            "settings": self.settings(),
-            "calibration": attrs.asdict(self.calibration()),
-            "choose_k": self.choose_k,
-            "provisional": self.provisional,
-            "waiting": self.waiting,
-            "trials": list(self.trials),
-            "shares": list(map(list, self.reuse.shares.items())),
-            "curated": self.reuse.curated,
-            "yardsticks": self.yardsticks.to_data(),
-        }
-
-    @classmethod
-    def from_data(cls, data: Mapping[str, Any], cases: CaseBase) -> tuple["Model", CaseIndex]:
-        """The inverse of `to_data`. Only a plugin that keeps no state is fitted again."""
-        model, index = cls.of(**data["settings"]).fitted_to(cases, anew=False)
-        shares = {
-            int(key): check_number("A share", x, least=0) for key, x in data.get("shares", ())
-        }
-        model = attrs.evolve(
-            model,
-            reuse=attrs.evolve(
-                model.reuse,
-                shares=shares or model.reuse.shares,
-                curated=bool(data.get("curated")),
-                chosen=bool(data["choose_k"]),
-            ),
-            yardsticks=Yardsticks.from_data(data.get("yardsticks", {})),
-            calibration=Calibrator(Calibration(**data["calibration"])),
-            choose_k=bool(data["choose_k"]),
-            provisional=bool(data["provisional"]),
-            waiting=data.get("waiting") and as_similarity(data["waiting"], model.seed),
-            trials=tuple(map(dict, data["trials"])),
-        )
-        return model, index
+    def selected_by(self, selection: Selection | None) -> "Model":
+        return attrs.evolve(self, recipe=self.recipe.changed(selection=selection))

@@ -49,12 +49,8 @@ class Solution:
     _PARTS = ("outcome", "energies", "probabilities", "confidence", "margin", "matches")
     _REASONS = ("supporting", "opposing", "baseline", "contributions", "adjustments", "explanation")
 
-    def __init__(
-        self, answers: Answers, row: int, query: Table, trust: "Trust | None" = None
-    ) -> None:
-        self._answers, self._row, self._query = answers, row, query
-        if trust is not None:
-            self._trust, self._model = trust, trust.state.model
+    def __init__(self, answers: Answers, row: int, query: Table, trust: "Trust") -> None:
+        self._answers, self._row, self._query, self._trust = answers, row, query, trust
         self._type = answers.near.outcome_type
         self.outcome: Any = self._type.answer(answers.targets[row])
 
@@ -241,7 +237,7 @@ class Solution:
     @cached_property
     def adjustments(self) -> list[attribution.Adjustment]:
         """Under adaptation, how each match's outcome was moved, and its share of the answer."""
-        adaptation = self._model.reuse.adaptation
+        adaptation = self._trust.state.model.reuse.adaptation
         if adaptation is None or not self.has_evidence:
             return []
         return attribution.adjustments(self._answers, self._row, self._query, adaptation)

@@ -19,6 +19,8 @@ from cbr.validation.sampling import sample_cases
 T = TypeVar("T")
 
 KS = (1, 3, 5, 9, 15, 25, 50)
+# Stands for an "auto" k until it is chosen, and where too few cases can choose it.
+USUAL_K = 25
 MOST_REFERENCES = 1000
 # k="auto" tries the whole base up to this size, and no larger one is calibrated whole.
 MOST_WHOLE = 2000
@@ -269,7 +271,7 @@ def for_tuning(
 
 def tune_alone(reuse: Reuse, index: CaseIndex, *, choose_k: bool, seed: int) -> Tuned:
     """Tune on a sample of the base's own cases, each left out in turn."""
-    untuned = Tuned(KS[-2] if choose_k else reuse.k, _untuned(reuse.energy), 0.0, np.zeros(0))
+    untuned = Tuned(USUAL_K if choose_k else reuse.k, _untuned(reuse.energy), 0.0, np.zeros(0))
     if len(index) < 3:
         return untuned
     ks = short_list(reuse, index, len(index)) if choose_k else [reuse.k]

@@ -10,12 +10,21 @@ import attrs
 import numpy as np
 
 from cbr.cases import CaseBase
+from cbr.cases.aliases import TableLike
 from cbr.cases.frames import Frame
 from cbr.cases.query.coding import many_queries
 from cbr.cases.query.filters import Filter
 from cbr.cases.schema import KindSpec
 from cbr.cycle import Engine, Match
-from cbr.cycle.inner import Retrieval, Scope, engine_at, matches_of_each, state_of
+from cbr.cycle.inner import (
+    EnergyLike,
+    Retrieval,
+    Scope,
+    SelectionLike,
+    engine_at,
+    matches_of_each,
+    state_of,
+)
 from cbr.dask import survey, tasks
 from cbr.dask.survey import Place
 from cbr.errors import InputError, check_count, check_seed
@@ -26,9 +35,8 @@ from cbr.maintenance.selection.problem import count_of
 from cbr.outcomes import outcome_type
 from cbr.similarity import Similarity, Staged
 from cbr.similarity.base import checked_weights
-from cbr.similarity.custom import as_similarity
+from cbr.similarity.custom import SimilarityLike, as_similarity
 from cbr.similarity.index import CaseIndex
-from cbr.typing import EnergyLike, SelectionLike, SimilarityLike, TableLike
 from cbr.validation.sampling import sample_cases
 
 # The partitions together pass on this many times the cases that will be kept.
@@ -242,7 +250,8 @@ class PartitionedBase:
         size = count_of(max_cases, len(self), classes)
         if isinstance(reuse, str) and reuse == "auto":
             few = max(classes, min(size, len(sample) // 2))
-            reuse = fit(sample, measure, reuse=reuse, max_cases=few, random_state=seed).reuse
+            trial = fit(sample, measure, reuse=reuse, max_cases=few, random_state=seed)
+            reuse = state_of(trial).model.reuse.energy
         selection = _Selection(size, reuse, method, seed)
         survivors = tasks.dask().compute(*self._each(selection.within, measure=measure))
         taken = set(chain(*survivors))

@@ -50,9 +50,9 @@ def _answer_dtype(state: State) -> Any:
     if model.hooks:
         return np.dtype(object)
     answers = outcomes.answers(np.unique(state.index.targets()))
-    if answers.dtype.kind == "f" and model.abstains:
+    if answers.dtype.kind == "f" and model.recipe.abstains:
         return pd.Float64Dtype()
-    if answers.dtype != object and not model.abstains:
+    if answers.dtype != object and not model.recipe.abstains:
         return answers.dtype
     return pd.Series(answers).convert_dtypes().dtype
 
@@ -83,7 +83,7 @@ def predict(engine: Engine, frame: Any) -> Any:
     if not used:
         raise InputError(f"The frame has none of the attributes {shown(list(schema.names))}.")
     model.calibration()  # once, and not in each worker
-    if model.min_familiarity:
+    if model.recipe.min_familiarity:
         settle_familiarity(state)
     frame, dtype = frame[used], _answer_dtype(state)
     originals = tasks.shared(_originals(frame, state.index.cases.situations))

@@ -1,6 +1,5 @@
 """A user's function or plugin as an energy."""
 
-import copy
 from typing import Any
 
 import numpy as np
@@ -60,12 +59,7 @@ class Custom(Energy, registry.Wrapping):
         return registry.name_of(self.wrapped)
 
     def fitted_to(self, cases: CaseBase, *, anew: bool) -> Energy:
-        if not (hasattr(self.wrapped, "fit") if anew else registry.needs_fit(self.wrapped)):
-            return self
-        with registry.blaming(self.wrapped, "energy"):
-            wrapped = copy.deepcopy(self.wrapped)
-            wrapped.fit(cases)
-        return Custom(wrapped)
+        return Custom(registry.fitted(self.wrapped, "energy", lambda: cases, anew=anew))
 
     def energies(self, near: Neighbourhoods, bandwidth: float) -> np.ndarray:
         out = np.full(near.present.shape, np.inf)

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from cbr import resources
 from cbr.cases import CaseBase, Id, Table
+from cbr.cases.aliases import TableLike
 from cbr.cases.query.coding import many_queries
 from cbr.cases.shared import SharedList
 from cbr.errors import InputError, check_choice, check_count, check_number, warn
@@ -20,8 +21,7 @@ from cbr.learning.neural.measures import SNN
 from cbr.learning.pairs import FromPairs
 from cbr.learning.representatives import optimised, seeds, settled_medoids
 from cbr.similarity.base import Similarity
-from cbr.similarity.custom import as_similarity
-from cbr.typing import SimilarityLike, TableLike
+from cbr.similarity.custom import SimilarityLike, as_similarity
 
 Assign = Callable[[np.ndarray], np.ndarray]
 

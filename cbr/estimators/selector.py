@@ -8,13 +8,15 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.multiclass import type_of_target
 
 from cbr.cases import CaseBase
+from cbr.cases.aliases import TableLike
 from cbr.cases.inference import infer_outcome
+from cbr.cycle.aliases import EnergyLike, SelectionLike
 from cbr.errors import check_choice
 from cbr.estimators.inputs import checked_cases, checked_seed
-from cbr.fitting import USUAL_ENERGY, fit
+from cbr.fitting import fit
 from cbr.maintenance import select
 from cbr.outcomes.costs import ClassWeights
-from cbr.typing import EnergyLike, SelectionLike, SimilarityLike, TableLike
+from cbr.similarity.custom import SimilarityLike
 
 _OUTCOMES = ("auto", "category", "number")
 
@@ -51,7 +53,7 @@ class CaseSelector(BaseEstimator):
         *,
         method: SelectionLike = "energy",
         similarity: SimilarityLike = "gower",
-        reuse: EnergyLike = USUAL_ENERGY,
+        reuse: EnergyLike | None = None,
         tolerance: float | None = None,
         class_weights: ClassWeights | None = None,
         floor: int = 1,

@@ -2,65 +2,42 @@
 
 from typing import Any, Self, cast
 
+import attrs
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from cbr.cycle import Engine
+from cbr.cases.aliases import TableLike
+from cbr.cycle import Settings
+from cbr.cycle.aliases import EnergyLike, K
 from cbr.cycle.inner import state_of
 from cbr.estimators.inputs import checked_cases, checked_queries, checked_seed
-from cbr.fitting import USUAL_ENERGY, fit
+from cbr.fitting import fit
 from cbr.outcomes import Classes
-from cbr.outcomes.costs import ClassWeights, Costs
-from cbr.typing import AdaptLike, EnergyLike, K, SimilarityLike, TableLike
 
 
-class CaseBasedEstimator(BaseEstimator):
+@attrs.define(slots=False, eq=False, repr=False, on_setattr=attrs.setters.NO_OP)
+class CaseBasedEstimator(Settings, BaseEstimator):
     """The arguments are those of `cbr.fit`, and `kinds` that of `CaseBase.from_table`.
 
     X may be a DataFrame of mixed kinds with gaps. After `fit`, `engine_` is the engine, whose ids
     are the row positions.
     """
 
-    engine_: Engine
-
-    def __init__(
-        self,
-        similarity: SimilarityLike = "gower",
-        *,
-        reuse: EnergyLike = USUAL_ENERGY,
-        k: K = "auto",
-        max_cases: float | None = None,
-        min_familiarity: float | None = None,
-        kinds: dict[str, Any] | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.similarity = similarity
-        self.reuse = reuse
-        self.k = k
-        self.max_cases = max_cases
-        self.min_familiarity = min_familiarity
-        self.kinds = kinds
-        self.random_state = random_state
+    reuse: EnergyLike | None = attrs.field(default=None, kw_only=True)
+    k: K = attrs.field(default="auto", kw_only=True)
+    max_cases: float | None = attrs.field(default=None, kw_only=True)
+    kinds: dict[str, Any] | None = attrs.field(default=None, kw_only=True)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def _fit(self, X: Any, y: Any, kind: str, **options: Any) -> Self:
-        seed = checked_seed(self.random_state)
-        self.engine_ = fit(
-            checked_cases(self, X, y, kind, self.kinds),
-            similarity=self.similarity,
-            reuse=self.reuse,
-            k=self.k,
-            max_cases=self.max_cases,
-            min_familiarity=self.min_familiarity,
-            random_state=seed,
-            **options,
-        )
+    def _fit(self, X: Any, y: Any, kind: str) -> Self:
+        options = self.get_params(deep=False) | {"random_state": checked_seed(self.random_state)}
+        self.engine_ = fit(checked_cases(self, X, y, kind, options.pop("kinds")), **options)
         return self
 
     def familiarity(self, X: TableLike) -> np.ndarray:
@@ -83,48 +60,16 @@ class CaseBasedEstimator(BaseEstimator):
 class CaseBasedClassifier(ClassifierMixin, CaseBasedEstimator):
     """Predicts a class from past cases.
 
+    It takes all of `cbr.cycle.Settings`, with the defaults of `cbr.fit`. Where it abstains,
+    `predict` gives None.
+
     Args:
-        similarity: how cases are compared: a registered name, a measure, or "auto".
-        reuse: the energy: a registered name, an object, or "auto".
-        k: how many cases an answer rests on; None for all, or "auto".
         max_cases: a count or a fraction of the cases to keep.
-        costs: by (true class, answered class), what that answer costs. Other errors cost 1.
-        class_weights: by class, a factor on the cost of missing it; or "balanced".
-        floor: the least number of cases that each class keeps under `max_cases`.
-        min_familiarity: `predict` gives None where the `familiarity` is below this.
         kinds: the kinds of the columns, as in `CaseBase.from_table`.
-        random_state: seeds all that is random.
 
     Attributes:
         engine_: after `fit`, the engine, whose ids are the row positions.
     """
-
-    def __init__(
-        self,
-        similarity: SimilarityLike = "gower",
-        *,
-        reuse: EnergyLike = USUAL_ENERGY,
-        k: K = "auto",
-        max_cases: float | None = None,
-        costs: Costs | None = None,
-        class_weights: ClassWeights | None = None,
-        floor: int = 1,
-        min_familiarity: float | None = None,
-        kinds: dict[str, Any] | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        super().__init__(
-            similarity,
-            reuse=reuse,
-            k=k,
-            max_cases=max_cases,
-            min_familiarity=min_familiarity,
-            kinds=kinds,
-            random_state=random_state,
-        )
-        self.costs = costs
-        self.class_weights = class_weights
-        self.floor = floor
 
     def fit(self, X: TableLike, y: Any) -> Self:
         """Make the engine.
@@ -139,8 +84,7 @@ class CaseBasedClassifier(ClassifierMixin, CaseBasedEstimator):
         Raises:
             InputError: if the data or an argument is bad.
         """
-        stakes = {"costs": self.costs, "class_weights": self.class_weights, "floor": self.floor}
-        self._fit(X, y, "category", **stakes)
+        self._fit(X, y, "category")
         self._label_type = np.asarray(y).dtype
         return self
 
@@ -195,42 +139,16 @@ class CaseBasedClassifier(ClassifierMixin, CaseBasedEstimator):
 class CaseBasedRegressor(RegressorMixin, CaseBasedEstimator):
     """Predicts a number from past cases.
 
+    It takes all of `cbr.cycle.Settings`, with the defaults of `cbr.fit`. Where it abstains,
+    `predict` gives NaN.
+
     Args:
-        similarity: how cases are compared: a registered name, a measure, or "auto".
-        reuse: the energy: a registered name, an object, or "auto".
-        k: how many cases an answer rests on; None for all, or "auto".
         max_cases: a count or a fraction of the cases to keep.
-        adapt: "differences", or rules that move a retrieved outcome toward the query.
-        min_familiarity: `predict` gives NaN where the `familiarity` is below this.
         kinds: the kinds of the columns, as in `CaseBase.from_table`.
-        random_state: seeds all that is random.
 
     Attributes:
         engine_: after `fit`, the engine, whose ids are the row positions.
     """
-
-    def __init__(
-        self,
-        similarity: SimilarityLike = "gower",
-        *,
-        reuse: EnergyLike = USUAL_ENERGY,
-        k: K = "auto",
-        max_cases: float | None = None,
-        adapt: AdaptLike | None = None,
-        min_familiarity: float | None = None,
-        kinds: dict[str, Any] | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        super().__init__(
-            similarity,
-            reuse=reuse,
-            k=k,
-            max_cases=max_cases,
-            min_familiarity=min_familiarity,
-            kinds=kinds,
-            random_state=random_state,
-        )
-        self.adapt = adapt
 
     def fit(self, X: TableLike, y: Any) -> Self:
         """Make the engine.
@@ -245,7 +163,7 @@ class CaseBasedRegressor(RegressorMixin, CaseBasedEstimator):
         Raises:
             InputError: if the data or an argument is bad.
         """
-        return self._fit(X, y, "number", adapt=self.adapt)
+        return self._fit(X, y, "number")
 
     def predict(self, X: TableLike) -> np.ndarray:
         """Answer each row.

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cbr.cases import CaseBase, Id
+from cbr.cases.aliases import TableLike
 from cbr.cases.casebase import to_id, to_ids
 from cbr.cases.query.coding import many_queries
 from cbr.cycle import Engine
 from cbr.cycle.inner import state_of
 from cbr.errors import InputError, check_count, check_number, shown
 from cbr.similarity.index import CaseIndex
-from cbr.typing import TableLike
 from cbr.validation.references import References
 
 if TYPE_CHECKING:

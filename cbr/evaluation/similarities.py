@@ -1,19 +1,23 @@
 """Similarities ranked by total energy."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from cbr import registry
 from cbr.cases import CaseBase
+from cbr.cycle.crossvalidation import CrossValidation
+from cbr.cycle.engine import check_cases
+from cbr.cycle.recipe import Recipe
+from cbr.cycle.state.snapshot import State
 from cbr.energy.coat import total_energy
 from cbr.energy.outcomes import alike
 from cbr.errors import InputError, check_seed
-from cbr.evaluation.validating import split
 from cbr.progress import track
-from cbr.similarity.custom import as_similarity
 from cbr.similarity.index import CaseIndex
+from cbr.validation.sampling import case_priorities, least_of_each, sample_cases
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,11 +37,21 @@ def _inversion_rate(index: CaseIndex) -> float:
     return total_energy(index) / possible
 
 
+def _independent(cases: CaseBase, recipe: Recipe) -> CaseBase:
+    """A sample with one case of each group, whose cases would else vouch for each other."""
+    if (groups := recipe.grouping.groups(cases)) is not None:
+        priorities = case_priorities(cases, recipe.seed)
+        cases = cases.take(np.flatnonzero(priorities == least_of_each(priorities, groups)[groups]))
+    return cases.take(sample_cases(cases, _MOST_RANKED, recipe.seed))
+
+
 def rank_similarities(
     cases: CaseBase,
     similarities: Iterable[Any] | Mapping[str, Any],
     *,
     random_state: int | None = 0,
+    group: str | None = None,
+    time: str | None = None,
 ) -> "pd.DataFrame":
     """Similarities by normalised total energy, best first: 0 is perfect and about 0.5 is chance.
 
@@ -48,6 +62,8 @@ def rank_similarities(
         cases: with an outcome.
         similarities: names, measures or functions; as a mapping, each under a name of yours.
         random_state: seeds the halves, and a measure that is given by name.
+        group: a column whose cases stay in one half, and of which one case is measured.
+        time: a column by which each is fitted on the past alone, as in `split`.
 
     Returns:
         A row for each similarity, with its `energy`.
@@ -62,15 +78,16 @@ def rank_similarities(
     else:
         given = [similarities] if isinstance(similarities, str) else similarities
         named = [(x if isinstance(x, str) else registry.name_of(x), x) for x in given]
+    check_cases(cases)
     seed = check_seed(random_state)
-    halves = split(cases, folds=2, random_state=seed)
     energies = []
     for _, similarity in track(named, "Ranking"):
-        rates = []
-        for train, test in halves:
-            sample = np.random.default_rng(seed).permutation(len(test))[:_MOST_RANKED]
-            measure = as_similarity(similarity, seed).prepare(train)
-            rates.append(_inversion_rate(CaseIndex(test.take(sample), measure)))
+        recipe = Recipe(similarity, group=group, time=time, random_state=seed)
+        fit = partial(State.first, recipe=recipe, tuned=False)
+        rates = [
+            _inversion_rate(CaseIndex(_independent(test, recipe), state.index.measure))
+            for state, test in CrossValidation(fit, cases, recipe, folds=2).folds
+        ]
         energies.append(np.mean(rates))
     index = pd.Index([name for name, _ in named], name="similarity")
     return pd.DataFrame({"energy": energies}, index=index).sort_values("energy", kind="stable")

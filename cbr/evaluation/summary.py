@@ -49,12 +49,20 @@ def _idle(name: str, validation: Validation) -> bool:
     return name == "answered" and found[name] == 1
 
 
+def _ranks(validation: Validation) -> bool:
+    """Whether the AUC is three standard errors above what chance would give (Bamber, 1975)."""
+    counts = validation.metrics["confusion"].sum(axis=1)
+    least, total = counts[counts > 0].min(), counts.sum()
+    error = ((total + 1) / (12 * least * max(total - least, 1))) ** 0.5
+    return validation.metrics["auc"] > 0.5 + 3 * error
+
+
 def caution(validation: Validation) -> str | None:
     """A sentence, if the engine fails to beat a constant answer in a main metric."""
     names = [_shown(name)[0] for name in validation.no_better]
     if not names:
         return None
     text = f"The held-out {', '.join(names)} is no better than that of a constant answer."
-    if validation.no_better[0] == "accuracy" and "auc" not in validation.no_better:
+    if validation.no_better[0] == "accuracy" and _ranks(validation):
         text += " The probabilities do rank the cases: to act on a rare class, give costs."
     return text

@@ -10,14 +10,15 @@ import numpy as np
 
 from cbr.cases import CaseBase
 from cbr.cycle import Engine
+from cbr.cycle.crossvalidation import CrossValidation, Fold
 from cbr.cycle.engine import check_cases
-from cbr.cycle.inner import state_of
-from cbr.cycle.state.snapshot import REMOVED
+from cbr.cycle.inner import engine_at, state_of
+from cbr.cycle.recipe import Recipe
+from cbr.cycle.state.snapshot import State
 from cbr.errors import InputError, check_seed, shown
 from cbr.evaluation.metrics import Metrics, Tested, compared, no_better, plain_guess, score_of
 from cbr.lazy import cached_property
 from cbr.outcomes import outcome_type
-from cbr.progress import track
 from cbr.validation.folds import Grouping
 
 
@@ -131,10 +132,10 @@ def score(engine: Engine, cases: CaseBase) -> float:
     return score_of(engine, cases, engine.predict(cases))
 
 
-def validation_of(folds: Iterable[tuple[Engine, CaseBase, CaseBase]]) -> Validation:
-    """From each fold's engine, the cases that it was made from, and its test cases."""
+def validation_of(folds: Iterable[Fold]) -> Validation:
     rows, tested = [], []
-    for engine, train, test in folds:
+    for state, test in folds:
+        engine, (train, _) = engine_at(state), state.known()
         engine.predict(test.take(np.arange(1)))  # so that no compiling or fitting is timed
         start = time.perf_counter()
         answers = engine.predict(test)
@@ -164,8 +165,7 @@ def holdout(engine: Engine, cases: CaseBase) -> Validation:
     check_cases(cases)
     if not len(cases.outcomes):
         raise InputError("There is no case to score the engine on.")
-    known = state.everything.take(np.flatnonzero(state.status != REMOVED))
-    return validation_of([(engine, known, cases)])
+    return validation_of([Fold(state, cases)])
 
 
 def cross_validate(
@@ -186,13 +186,12 @@ def cross_validate(
     (True, True)
 
     Args:
-        make_engine: a function from training cases to an engine, such as `cbr.fit`. If it tunes
-            anything, give it the same `group` or `time`.
+        make_engine: a function from training cases to an engine, such as `cbr.fit`.
         cases: with an outcome.
         folds: how many.
         random_state: seeds the folds.
-        group: a column whose cases stay together, as in `split`.
-        time: a column by which only the past predicts, as in `split`.
+        group: a column whose cases stay together, as in `split`. By default, the engine's own.
+        time: a column by which only the past predicts, as in `split`. By default, the engine's.
 
     Returns:
         The scores, beside those of a constant answer.
@@ -205,7 +204,17 @@ def cross_validate(
             f"make_engine must be a function of the training cases, such as cbr.fit, not "
             f"{shown(make_engine)}. For a ready engine, use holdout or cbr.maintenance.validate."
         )
-    found = split(cases, folds=folds, random_state=random_state, group=group, time=time)
-    return validation_of(
-        (make_engine(train), train, test) for train, test in track(found, "Validating")
-    )
+    check_cases(cases)
+    asked = Recipe(group=group, time=time, random_state=random_state)
+    trained: list[State] = []
+
+    def fit(train: CaseBase) -> State:
+        return trained.pop() if trained else state_of(make_engine(train))
+
+    # Only an engine can say which group and time it was given, so the first is made ahead.
+    first = fit(cases.take(CrossValidation(fit, cases, asked, folds=folds).splits[0][0]))
+    own = first.model.recipe
+    recipe = asked.changed(group=group or own.group, time=time or own.time)
+    if recipe.grouping == asked.grouping:
+        trained.append(first)
+    return validation_of(CrossValidation(fit, cases, recipe, folds=folds).folds)

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cbr.cases import CaseBase
+from cbr.cases.aliases import TableLike
 from cbr.errors import InputError, shown
 from cbr.learning.on_features import OnFeatures, Training
 from cbr.learning.outcomes import Outcomes
 from cbr.learning.state import State
 from cbr.learning.training import MEMBERS, Evaluated, Parameters, descend, longer, member_folds
 from cbr.resources import spans
-from cbr.typing import TableLike
 from cbr.validation.sampling import shuffled_sample
 
 # Rows (members, 2, n), and how alike each pair is (members, n).

@@ -360,3 +360,13 @@ def needs_fit(plugin: Any) -> bool:
     """Whether a user's object has `fit`, and neither came with its state nor says it is fitted."""
     restored = getattr(plugin, "_cbr_restored", False)
     return hasattr(plugin, "fit") and not getattr(plugin, "fitted", restored)
+
+
+def fitted(plugin: Any, what: str, data: Callable[[], object], *, anew: bool) -> Any:
+    """A user's object, or a copy that is fitted to the data if it needs that or `anew` asks."""
+    if not (hasattr(plugin, "fit") if anew else needs_fit(plugin)):
+        return plugin
+    with blaming(plugin, what):
+        plugin = copy.deepcopy(plugin)
+        plugin.fit(data())
+    return plugin

@@ -1,18 +1,36 @@
 """A user's function or plugin as a whole similarity."""
 
 import copy
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, Protocol, TypeAlias
 
 import numpy as np
 
 from cbr import registry
-from cbr.cases import Table
+from cbr.cases import CaseBase, Table
+from cbr.cases.aliases import Row
 from cbr.errors import InputError, shown
 from cbr.kernels.rounding import round_keys
 from cbr.similarity.base import Similarity, group_by_group
 from cbr.similarity.embedding import Embedded, Embedding
 from cbr.similarity.plugged import Adapter, checked_scores
+
+
+class _Fitted(Protocol):
+    """A measure that is not a plain function, such as a built-in."""
+
+    def fit(self, cases: CaseBase, /) -> object: ...
+
+
+SimilarityLike: TypeAlias = (
+    Literal["auto", "gower", "additive", "euclidean", "k-prototypes", "weights", "linear", "snn"]
+    | str
+    | type
+    | _Fitted
+    | Embedding
+    | Callable[[Row, Row], float]
+)
+"""A registered name, a measure, or a function of the query and a case, from 0 to 1."""
 
 
 class Custom(Adapter):

@@ -12,8 +12,7 @@ from cbr.errors import check_count
 from cbr.search.base import Found, LeftOut, Measure, Search
 from cbr.search.scan import best_of
 from cbr.similarity.base import Similarity, Wrapper
-from cbr.similarity.custom import as_similarity
-from cbr.typing import SimilarityLike
+from cbr.similarity.custom import SimilarityLike, as_similarity
 
 
 class Staged(Wrapper):

@@ -8,11 +8,10 @@ import numpy as np
 from cbr import codec
 from cbr.cases import CaseBase, Table
 from cbr.cases.shared import SharedList
-from cbr.cases.values import is_blank
 from cbr.cycle.state.receipts import Receipt
 from cbr.cycle.state.snapshot import Change
 from cbr.similarity import Similarity
-from cbr.storage import embeddings
+from cbr.storage import embeddings, migrations
 from cbr.storage.checks import check_cases, checked_ids, checked_time, expect
 from cbr.storage.records import Record
 
@@ -65,8 +64,7 @@ def from_record(record: Record, base: CaseBase) -> Change:
         cases = check_cases(CaseBase(base.schema, SharedList(ids), situations, extras))
         embeddings.restore(data.get("embeddings", []), situations)
     outcome = codec.decode(data["outcome"]) if record.name == "revise" else None
-    if is_blank(outcome) and base.outcome_column.coded:
-        base.extras.vocabularies[0].add(outcome)  # format 1 took blank text for a class
+    migrations.revised_outcome(outcome, base)
     detail, time = dict(codec.decode(data.get("detail", {}))), checked_time(data["time"])
     receipt = Receipt(*data["receipt"]) if "receipt" in data else None
     return Change(record.name, ids, cases, outcome, detail=detail, receipt=receipt, time=time)

@@ -23,7 +23,7 @@ from cbr.storage.turns import Turn
 
 T = TypeVar("T")
 
-FORMAT = 2
+FORMAT = 3
 APPLICATION_ID = int.from_bytes(MODEL_MARK, "big")
 # Seconds to wait for another connection's lock.
 PATIENCE = 60.0

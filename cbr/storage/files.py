@@ -8,15 +8,14 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import attrs
-import numpy as np
 
 from cbr.cycle.engine import Engine, check_engine
 from cbr.cycle.inner import apply_change, engine_on, journal_of, state_of
+from cbr.cycle.state.erasing import erasing_archive
 from cbr.cycle.state.journal import MemoryJournal, Visit
-from cbr.cycle.state.snapshot import Change, Event, State
-from cbr.cycle.trust import assessment as trust
+from cbr.cycle.state.snapshot import Event, State
 from cbr.errors import StorageError, shown
-from cbr.storage import losses, snapshot
+from cbr.storage import losses, models, snapshot
 from cbr.storage.database import Database, patiently
 from cbr.storage.failures import ForeignFileError, encoding, explaining
 from cbr.storage.live import FileJournal, caught_up
@@ -58,7 +57,7 @@ def save(engine: Engine, path: PathLike, *, archive: bool = True, overwrite: boo
         # The file is up to date, and to write a copy over it could undo another's commit.
         with engine.transaction():
             if not archive:
-                apply_change(engine, _without_archive(state_of(engine)))
+                apply_change(engine, erasing_archive(state_of(engine)))
         return
     visits = journal_of(engine).visits
     visit = visits.get(str(target))
@@ -67,7 +66,7 @@ def save(engine: Engine, path: PathLike, *, archive: bool = True, overwrite: boo
     if not archive and state.marks.any():
         # Where the engine came from, this erases cases. Elsewhere it leaves them out of a copy.
         detail = {} if loaded else {"by": "save"}
-        state = state.after(attrs.evolve(_without_archive(state), detail=detail))
+        state = state.after(attrs.evolve(erasing_archive(state), detail=detail))
     with encoding(name):
         records = snapshot.to_records(state)
     with explaining(name, "write"):
@@ -120,7 +119,7 @@ def load(path: PathLike) -> Engine:
         StorageError: the file is absent, damaged, not a model, or from a newer release.
         PluginError: the model names a plugin that is not installed or registered.
     """
-    return _read(path, snapshot.stored_model)
+    return _read(path, models.from_data)
 
 
 def load_cases(path: PathLike) -> Engine:
@@ -179,11 +178,6 @@ def _lives_in(engine: Engine, target: Path) -> bool:
     with suppress(OSError):
         return isinstance(journal, FileJournal) and journal.database.path.samefile(target)
     return False
-
-
-def _without_archive(state: State) -> Change:
-    archived = state.everything.id_list.take(np.flatnonzero(state.marks).tolist())
-    return Change("purge", archived, model=trust.without_archive(state))
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from cbr.cycle.state.journal import Visit
 from cbr.cycle.state.snapshot import Change, State
 from cbr.errors import warn
 from cbr.storage import changes as log
-from cbr.storage import snapshot
+from cbr.storage import models, snapshot
 from cbr.storage.database import Database, News, patiently
 from cbr.storage.failures import LockedError, decoding, encoding
 from cbr.storage.records import START, Link, from_rows
@@ -33,7 +33,7 @@ def caught_up(
     known: Version | None,
     news: News,
     name: str,
-    read_model: snapshot.ModelReader = snapshot.stored_model,
+    read_model: snapshot.ModelReader = models.from_data,
 ) -> Version:
     with decoding(name):
         records = from_rows(news.rows, news.start, news.head)

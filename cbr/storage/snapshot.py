@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from cbr import codec, registry
+from cbr import codec
 from cbr.cases import Attribute, CaseBase, Schema, Table
 from cbr.cases.shared import SharedList, Vocabulary
 from cbr.cycle.engine import Engine
@@ -16,7 +16,7 @@ from cbr.cycle.state.receipts import Receipts
 from cbr.cycle.state.snapshot import ACTIVE, PRUNED, Event, State, check_classes, first_free_id
 from cbr.cycle.trust import assessment as trust
 from cbr.similarity.index import CaseIndex
-from cbr.storage import embeddings
+from cbr.storage import embeddings, migrations, models
 from cbr.storage.checks import check_cases, check_schema, checked_ids, checked_time, expect
 from cbr.storage.records import Record
 
@@ -42,7 +42,7 @@ def to_records(state: State) -> list[Record]:
     }
     return [
         Record.of("schema", codec.encode(_schema_data(cases.schema))),
-        Record.of("model", codec.encode(state.model.to_data(), registry.describe)),
+        Record.of("model", models.to_data(state.model)),
         Record.of("ids", identity),
         Record("status", state.status.tobytes()),
         Record("retired", np.array(sorted(state.retired), "<i8").tobytes()),
@@ -87,12 +87,8 @@ def _columns(table: Table, vocabularies: dict[str, list[Any]]) -> Iterator[Recor
         yield Record("column", column.astype("<f8", copy=False).tobytes())
 
 
-def stored_model(data: Any, cases: CaseBase) -> tuple[Model, CaseIndex]:
-    return Model.from_data(codec.decode(data, registry.rebuild), cases)
-
-
 def no_model(_data: Any, cases: CaseBase) -> tuple[Model, CaseIndex]:
-    """In place of `stored_model`, to read the cases of a file whose plugins are absent."""
+    """In place of `models.from_data`, to read the cases of a file whose plugins are absent."""
     state = state_of(Engine(cases, lambda query, case: 0.0))
     return state.model, state.index
 
@@ -101,14 +97,14 @@ ModelReader = Callable[[Any, CaseBase], tuple[Model, CaseIndex]]
 
 
 def from_records(
-    records: Sequence[Record], read_model: ModelReader = stored_model
+    records: Sequence[Record], read_model: ModelReader = models.from_data
 ) -> tuple[State, Sequence[Record]]:
     """The state that the leading records hold, and the records after them."""
     leading = records[: len(_NAMES)]
     expect(tuple(record.name for record in leading) == _NAMES, "a record is missing")
     found = {record.name: record for record in leading}
-    schema = _schema(codec.decode(found["schema"].parsed()))
-    identity = found["ids"].parsed()
+    schema = _schema(migrations.schema(codec.decode(found["schema"].parsed())))
+    identity = migrations.identity(found["ids"].parsed())
     ids, next_id = checked_ids(identity["ids"]), identity["next"]
     expect(type(next_id) is int and next_id >= first_free_id(ids), "the next id is in use")
 
@@ -119,8 +115,8 @@ def from_records(
         rest = rest[len(columns) :]
     everything = check_cases(CaseBase(schema, SharedList(ids), *tables))
     check_classes(everything)
-    embeddings.restore(identity.get("embeddings", []), everything.situations)
-    tags = {name: frozenset(checked_ids(each)) for name, each in identity.get("tags", {}).items()}
+    embeddings.restore(identity["embeddings"], everything.situations)
+    tags = {name: frozenset(checked_ids(each)) for name, each in identity["tags"].items()}
     everything.positions(frozenset().union(*tags.values()))
 
     status = np.frombuffer(found["status"].data, np.uint8)
@@ -136,8 +132,8 @@ def from_records(
         retired=frozenset(np.frombuffer(found["retired"].data, "<i8").tolist()),
         history=SharedList(_event(*each) for each in found["history"].parsed()),
         tags=tags,
-        receipts=Receipts.of(identity.get("receipts", ())),
-        erased=frozenset(map(checked_time, identity.get("erased", ()))),
+        receipts=Receipts.of(identity["receipts"]),
+        erased=frozenset(map(checked_time, identity["erased"])),
     )
     return state, rest
 
@@ -149,7 +145,7 @@ def _schema(data: dict[str, Any]) -> Schema:
         tuple(Attribute(**each) for each in data["ignored"]),
         data["id"],
         tuple(data["order"]),
-        tuple(Attribute(**each) for each in data.get("parts", ())),
+        tuple(Attribute(**each) for each in data["parts"]),
     )
     check_schema(schema)
     return schema

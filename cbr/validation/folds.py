@@ -74,6 +74,12 @@ class Grouping:
             raise InputError(f"The case {shown(id)} has no {self.time!r} to be ordered by.")
         return values
 
+    def most_folds(self, cases: CaseBase) -> int:
+        """As many as the groups and the times allow."""
+        groups, times = self.clusters(cases), self.times(cases)
+        most = len(cases) if groups is None else int(groups.max(initial=0)) + 1
+        return most if times is None else min(most, len(np.unique(times)) - 1)
+
     def folds(self, cases: CaseBase, count: int, seed: int) -> list[Fold]:
         """The positions of the training and of the test cases, for each of `count` folds."""
         if check_count("folds", count, least=2) > len(cases):

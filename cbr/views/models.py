@@ -4,27 +4,21 @@ import datetime as dt
 from collections.abc import Mapping
 from typing import Any
 
-from cbr import registry
+import numpy as np
+
 from cbr.cycle import Engine
-from cbr.cycle.inner import Event, state_of
+from cbr.cycle.inner import SETTINGS, Event, state_of
 from cbr.formatting import counted, percent, rounded, value_text
 from cbr.outcomes import outcome_type
 from cbr.views import Listing
 from cbr.views.scores import score_text
 
-_PLUGINS = ("similarity", "reuse", "adapt", "revise", "retain", "outcome_similarity")
 _MOST_IDS = 5  # on the line of a change
-
-
-def _names(plugins: Any) -> str:
-    several = plugins if isinstance(plugins, list | tuple) else [plugins]
-    return ", ".join(registry.name_of(each) for each in several if each is not None)
 
 
 def settings(engine: Engine) -> dict[str, Any]:
     """The options of `Engine` as they are in use, with each plugin by its name."""
-    found = state_of(engine).model.settings()
-    return found | {name: _names(found[name]) for name in _PLUGINS}
+    return state_of(engine).model.named(SETTINGS)
 
 
 def reach(k: int | None) -> str:
@@ -50,8 +44,8 @@ def fields(engine: Engine) -> dict[str, str]:
     if not isinstance(weights, str):
         weights = ", ".join(f"{value_text(label)} {rounded(x, 6)}" for label, x in weights.items())
     found |= {
-        "Adapt": given["adapt"],
-        "Revise": given["revise"],
+        "Adapt": ", ".join(np.ravel(given["adapt"] or [])),
+        "Revise": ", ".join(given["revise"]),
         "Abstain": ", or ".join(
             f"below a {name} of {percent(bar)}" for name, bar in bars.items() if bar is not None
         ),

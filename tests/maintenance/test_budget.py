@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cbr
+from cbr.cycle.inner import state_of
 from cbr.errors import InputError
 from cbr.kernels.energy.class_inversions import leads_without_each
 from cbr.maintenance import Budget
@@ -156,11 +157,11 @@ def test_an_engine_that_starts_empty_stops_refitting_though_it_stays_small():
     engine, stream = engine_of([], 4, k=1), rows(105)
     for row in stream[:100]:
         engine.retain(row)
-    measure = engine.similarity
-    assert measure.spreads["u"] == np.ptp([row["u"] for row in stream[:100]])
+    model = state_of(engine).model
+    assert model.measure.spreads["u"] == np.ptp([row["u"] for row in stream[:100]])
     for row in stream[100:]:
         engine.retain(row)
-    assert engine.similarity is measure
+    assert state_of(engine).model is model
 
 
 def test_too_many_classes_are_refused_and_nothing_changes():

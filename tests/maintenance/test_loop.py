@@ -71,9 +71,9 @@ def test_one_correction_changes_few_kept_cases(reuse):
     engine = cbr.Engine(noisy(600), reuse=reuse)
     first = select(engine, 100)
     flip(engine, first.kept[7])
-    second = select(engine, 100)
+    second = select(engine, 100, start=first)
     assert len(second.kept) == 100 and len(set(first.kept) - set(second.kept)) <= 2
-    assert select(engine, 100).kept == second.kept
+    assert select(engine, 100, start=first).kept == second.kept
     second.apply(engine)
     flip(engine, second.removed[0])
     third = select(engine, 100, reconsider=True)

@@ -377,7 +377,7 @@ def test_cases_in_place_of_an_engine_are_refused(name):
 )
 def test_fit_is_select_and_apply(options):
     cases, fresh = rings(80), rings(50, seed=1)
-    engine, fitted = cbr.Engine(cases), cbr.fit(cases, **options)
+    engine, fitted = cbr.fit(cases), cbr.fit(cases, **options)
     select(engine, **options).apply(engine)
     assert (fitted.cases.ids, fitted.k) == (engine.cases.ids, engine.k)
     assert fitted.probabilities(fresh).equals(engine.probabilities(fresh))

@@ -14,6 +14,7 @@ class Store:
         self.keys = {}
         self.columns = list(rows[0])
         self.settings = {"k": 25, "reuse": "coat"}
+        self.fitted_on = list(self.rows.values())
 
     def _need(self, holds):
         if not holds:
@@ -82,6 +83,12 @@ class Store:
             if not named or set(named) - set(ids)
         ]
         self.history.append(("purge", []))
+        self.fitted_on = self.fitted_on and [row for _, row in self.cases()]
+
+    def spread(self):
+        """Once a purge has left nothing to fit on, each change brings a new fit."""
+        values = [row["x"] for row in self.fitted_on or dict(self.cases()).values()]
+        return max(values, default=0) - min(values, default=0)
 
     def cases(self, *, archived=False):
         return [(id, row) for id, row in self.rows.items() if (id in self.archived) == archived]

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 import cbr
+from cbr.cycle import Settings
 from tools.public import PUBLIC, public_names
 
 ROOT = Path(cbr.__file__).parent
@@ -39,6 +40,8 @@ def gaps(target, promised):
         signature = inspect.signature(target)
         names = [x for x in signature.parameters if x != "self" and not x.startswith("_")]
         given = section(doc, "Args") or section(doc, "Attributes") or []
+        if "cbr.cycle.Settings" in doc:
+            given += section(inspect.getdoc(Settings), "Args")
         if lacking := [name for name in names if name not in given]:
             yield f"does not describe {', '.join(lacking)}"
         extra = set(section(doc, "Args") or ()) - set(names)
@@ -72,7 +75,7 @@ def described():
 
 
 # Results, which programs read and never construct.
-MADE_BY_CBR = {"Audit", "CaseBase", "Plan", "Solution", "Table", "Validation"}
+MADE_BY_CBR = {"Audit", "CaseBase", "Plan", "Plugin", "Solution", "Table", "Validation"}
 
 
 def test_every_public_name_and_member_is_described():

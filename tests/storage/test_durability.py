@@ -25,7 +25,7 @@ def test_a_file_of_format_1_stays_so_until_it_is_changed(tmp_path):
             live.remove(999)
         assert path.read_bytes() == durability.FORMAT_1.read_bytes()
         live.remove(0)
-    assert int.from_bytes(path.read_bytes()[60:64]) == cbr.storage.FORMAT == 2
+    assert int.from_bytes(path.read_bytes()[60:64]) == cbr.storage.FORMAT == 3
 
 
 def test_a_full_disk(tmp_path):

@@ -29,6 +29,7 @@ from cbr.storage import database
 from cbr.storage.records import Record
 
 SIMILARITIES = {"fixed": Composite({"pay": local.Linear(span=1e6)})}
+SIMILARITIES |= {name: name for name in ("gower", "weights", "additive")}
 # The first case of each class is pinned in every plan and otherwise left alone, so that no class
 # is ever empty. The least pay is theirs, so a range is the greatest pay less this.
 LEAST = 1000.0

@@ -1,10 +1,17 @@
 """A purged value that lives on in what was fitted."""
 
+import json
+import pickle
+
+import numpy as np
 import pytest
 
 import cbr
 from cbr import registry
-from cbr.similarity import Composite, local
+from cbr.cycle.inner import state_of
+from cbr.errors import InputError
+from cbr.similarity import Composite, Gower, local
+from cbr.storage import models
 
 SECRET = 987654.321
 
@@ -62,15 +69,99 @@ def test_the_new_fit_counts_pruned_cases_and_not_removed_ones():
     assert engine.similarity.spreads == {"pay": 7}
 
 
-def test_a_fit_that_holds_no_such_value_stays():
-    shifted, shared = cbr.Engine(cases_with(SECRET, least=1)), cbr.Engine(cases_with(SECRET))
-    shared.retain({"pay": SECRET}, "b")
-    short = cbr.Engine(cases_with(99.5))
-    named = short.retain({"wood": "pay"}, "a")
-    for engine, id in ((shifted, 5), (shared, 5), (short, 5), (short, named)):
-        measure = engine.similarity
-        engine.purge(id)
-        assert engine.similarity is measure
+@pytest.mark.parametrize("similarity", ["gower", "euclidean", "k-prototypes", "weights"])
+def test_what_is_fitted_is_as_if_the_case_had_never_been(similarity):
+    engine = cbr.Engine(cases_with(SECRET, least=1), similarity)
+    engine.purge(5)
+    without = cbr.Engine(engine.cases, similarity)
+    np.testing.assert_equal(engine.similarity.get_state(), without.similarity.get_state())
+
+
+def salaries(highest):
+    random = np.random.default_rng(0)
+    pay = random.uniform(20_000, 90_000, 200).round(-2)
+    pay[7] = highest
+    table = {
+        "pay": pay,
+        "age": random.uniform(20, 60, 200),
+        "tax": pay / 10 + random.normal(size=200),
+    }
+    return cbr.CaseBase.from_table(table, "tax")
+
+
+def knots(engine):
+    return engine.similarity.curves(engine.cases)["value"].tolist()
+
+
+def test_a_value_leaves_the_learned_curves():
+    engine = cbr.fit(salaries(250_000), "additive")
+    assert 250_000 in knots(engine)
+    engine.purge(7)
+    assert max(knots(engine)) < 100_000
+
+
+def curated_without(id, cases, similarity):
+    engine = cbr.fit(cases, similarity)
+    plan = cbr.maintenance.select(engine, 20)
+    if id in plan.kept:
+        plan.kept.remove(id)
+        plan.removed.append(id)
+    plan.apply(engine)
+    return engine
+
+
+def test_erasing_the_archive_blurs_a_knot_and_keeps_the_answers(tmp_path):
+    engine = curated_without(7, salaries(250_000), "additive")
+    cbr.save(engine, tmp_path / "model.cbr", archive=False)
+    bare, queries = cbr.load(tmp_path / "model.cbr"), salaries(50_000)
+    assert 250_000 in knots(engine)
+    assert 250_000 not in knots(bare)
+    assert bare.predict(queries) == pytest.approx(engine.predict(queries), rel=0.02)
+
+
+@pytest.mark.parametrize("highest", [250_000, SECRET])
+def test_erasing_the_archive_blurs_a_range(tmp_path, highest):
+    engine = curated_without(7, salaries(highest), "gower")
+    cbr.save(engine, tmp_path / "model.cbr", archive=False)
+    true, stored = (x.similarity.spreads["pay"] for x in (engine, cbr.load(tmp_path / "model.cbr")))
+    assert 1 < abs(true - stored) < 0.006 * true
+
+
+def test_erasing_a_removed_extreme_fits_the_range_again(tmp_path):
+    engine = cbr.Engine(cases_with(SECRET, least=1))
+    engine.remove(5)
+    cbr.save(engine, tmp_path / "model.cbr", archive=False)
+    assert cbr.load(tmp_path / "model.cbr").similarity.spreads == {"pay": 7}
+
+
+def test_a_measure_that_was_fitted_by_hand_is_blurred_and_not_replaced():
+    engine = cbr.Engine(cases_with(SECRET), Gower().fit(cases_with(SECRET)))
+    engine.purge(5)
+    assert 1 < abs(engine.similarity.spreads["pay"] - SECRET) < 0.006 * SECRET
+
+
+@pytest.mark.parametrize("similarity", ["gower", "additive", "linear", "text"])
+def test_a_pickle_holds_nothing_of_the_case(similarity):
+    notes = [f"a common note {i % 4}" for i in range(39)] + ["rareillness"]
+    table = {"note": notes, "town": ["Ely"] * 39 + ["Secretville"], "y": ["p", "q"] * 20}
+    table["pay"] = [*range(39), SECRET]
+    cases = cbr.CaseBase.from_table(table, "y", kinds={"note": "text"})
+    engine = cbr.fit(cases, similarity)
+    engine.solve(cases[39]).to_dict(explain=True)
+    traces = b"rareillness", b"Secretville", np.float64(SECRET).tobytes()
+    assert all(trace in pickle.dumps(engine) for trace in traces)
+    engine.purge(39)
+    assert [trace for trace in traces if trace in pickle.dumps(engine)] == []
+
+
+def test_a_model_without_its_archive_is_not_fitted_on_the_few_that_are_left(tmp_path):
+    cbr.save(cbr.fit(salaries(90_000), "additive", max_cases=20), tmp_path / "m", archive=False)
+    engine = cbr.load(tmp_path / "m")
+    before = engine.similarity.importances
+    with pytest.raises(InputError, match="refit a copy that has the archive"):
+        engine.refit()
+    engine.purge(engine.cases.ids[0])
+    assert engine.similarity.importances == before
 
 
 def test_purging_everything_starts_afresh():
@@ -83,6 +174,6 @@ def test_purging_everything_starts_afresh():
 
 def test_a_purge_succeeds_though_nothing_can_be_learnt():
     engine = cbr.Engine(cases_with(SECRET), "weights")
-    with pytest.warns(cbr.CBRWarning, match="holds a purged value"):
-        engine.purge([3, 4, 5])
+    engine.purge([3, 4, 5])
+    assert b"987654.321" not in json.dumps(models.to_data(state_of(engine).model)).encode()
     assert engine.cases.ids == [0, 1, 2]

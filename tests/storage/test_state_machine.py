@@ -180,7 +180,7 @@ class Machine(RuleBasedStateMachine):
         assert [(each.action, list(each.ids)) for each in engine.history] == self.naive.history
         settings = {"k": engine.k, "reuse": registry.name_of(engine.reuse)}
         assert settings == self.naive.settings
-        assert engine.similarity.spreads["x"] == 10, "what was fitted has not stayed"
+        assert engine.similarity.spreads.get("x", 0) == self.naive.spread()
         if active:
             kinds = self.memory.cases.kinds
             fresh = cbr.CaseBase.from_table([row for _, row in active], "y", kinds=kinds)

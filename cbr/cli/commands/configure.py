@@ -7,7 +7,7 @@ from functools import partial
 from cbr.cli import inputs
 from cbr.cli.flags import UsageError
 from cbr.cli.screen import Screen
-from cbr.cycle.inner import state_of
+from cbr.cycle.inner import SETTINGS
 from cbr.storage import connect
 from cbr.views import models
 
@@ -21,8 +21,7 @@ _PLUGINS: dict[str, Callable[[str], object]] = {
 
 def run_configure(args: Namespace) -> None:
     with connect(args.model) as engine:
-        known = state_of(engine).model.settings()
-        settings = {name: value for name, value in vars(args).items() if name in known}
+        settings = {name: value for name, value in vars(args).items() if name in SETTINGS}
         settings |= inputs.case_options(args, engine.cases)
         if not settings and not args.refit:
             raise UsageError("Give a setting to change, or --refit. See 'cbr configure --help'.")

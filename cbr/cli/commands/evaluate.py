@@ -56,14 +56,13 @@ def run_evaluate(args: Namespace) -> None:
     options |= inputs.case_options(args, cases)
     fixed = {name: each for name, each in similarities.items() if name != "auto"}
     energies = {}
+    apart = {name: options.get(name) for name in ("group", "time")}
     if len(fixed) > 1:
-        energies = rank_similarities(cases, fixed, random_state=seed)["energy"].to_dict()
+        energies = rank_similarities(cases, fixed, random_state=seed, **apart)["energy"].to_dict()
     found = {}
     for name in dict.fromkeys([*energies, *similarities]):
         make = partial(fit, similarity=similarities[name], **options)
-        found[name] = cross_validate(
-            make, cases, folds=args.folds, random_state=seed, group=args.group, time=args.time
-        )
+        found[name] = cross_validate(make, cases, folds=args.folds, random_state=seed, **apart)
     with results.opened():
         if results.format == "table":
             _show(results.screen, cases, found, energies)

@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from cbr import limits, registry
+from cbr import limits
 from cbr.cases import Attribute, CaseBase, Id, Table
 from cbr.cases.casebase import to_id, to_ids
 from cbr.cases.inference import infer_attribute
@@ -14,11 +14,9 @@ from cbr.cases.query.coding import checked_mapping
 from cbr.cases.query.wishes import check_no_wishes
 from cbr.cases.schema import KindSpec
 from cbr.cases.values import plain
-from cbr.cycle.model import Model
+from cbr.cycle.recipe import check_settings, is_auto
 from cbr.cycle.state.snapshot import ACTIVE, PRUNED, REMOVED, Change, State
-from cbr.errors import InputError, LimitError, shown, unknown, warn
-
-_PLUGINS = ("similarity", "reuse", "outcome_similarity", "adapt", "revise", "retain")
+from cbr.errors import InputError, LimitError, shown, warn
 
 
 def _coded(cases: CaseBase, case: Mapping[str, Any], id: Id) -> CaseBase:
@@ -106,40 +104,38 @@ def adding_column(state: State, name: str, kind: KindSpec, values: Any) -> Chang
 
     measure = state.model.measure.widened(those(state.status != REMOVED))
     measure.encode(those(state.status != ACTIVE).situations)  # or a restore could be refused
-    model = attrs.evolve(state.model, measure=measure)
-    model, index = model.relearnt(those(state.status == ACTIVE), anew=False)
+    if state.model.stand_in is None:
+        model = state.model.replaced(similarity=measure)
+    else:
+        model = attrs.evolve(state.model, stand_in=measure)
+    model, index = model.learnt(those(state.status == ACTIVE), anew=False)
     detail = {"column": name, "kind": everything.kinds[name]}
     return Change("add_column", cases=everything, model=model, index=index, detail=detail)
 
 
-def _told(model: Model, names: Any) -> dict[str, Any]:
-    """Those settings as the history holds them, with each plugin by its name."""
-
-    def named(plugin: Any) -> Any:
-        if isinstance(plugin, list | tuple):
-            return list(map(named, plugin))
-        return plugin if plugin is None else registry.name_of(plugin)
-
-    settings = model.settings()
-    return {name: named(settings[name]) if name in _PLUGINS else settings[name] for name in names}
+def refitting(state: State) -> Change:
+    if state.is_abridged:
+        raise InputError(
+            f"The model was curated, and its archive erased. A fit on the {len(state.index):,} "
+            "cases that were kept would be far worse, so refit a copy that has the archive."
+        )
+    return state.refitted()
 
 
 def configuring(state: State, given: Mapping[str, Any]) -> Change:
-    known = state.model.settings()
-    for name, value in given.items():
-        if name not in known:
-            raise unknown("setting", name, known)
-        if name in ("similarity", "reuse") and isinstance(value, str) and value == "auto":
+    check_settings(given)
+    for name in ("similarity", "reuse"):
+        if is_auto(given.get(name)):
             raise InputError(f'Only a new fit can choose the {name} by "auto". Name one here.')
     if not given:
         return Change("configure")
-    model, stale = state.model.configured(given)
-    if stale and model.reuse.curated and not (state.marks == PRUNED).any():
+    model, stale = state.model.configured(**given)
+    if stale and model.curated and not (state.marks == PRUNED).any():
         warn(
             f"The model has only the {len(state.index):,} cases that were kept, so it is tuned on "
             "those few. For better results, configure the model that has its archive."
         )
     change = state.refitted(model, anew=False) if stale else Change("configure", model=model)
     assert change.model is not None
-    detail = {"from": _told(state.model, given), "to": _told(change.model, given)}
+    detail = {"from": state.model.named(given), "to": change.model.named(given)}
     return attrs.evolve(change, action="configure", detail=detail)

@@ -1,6 +1,5 @@
-"""What a purge must fit again, so that nothing fitted holds a value of an erased case."""
+"""Erasing cases, so that neither the base nor what was fitted gives their values away."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import attrs
@@ -9,50 +8,80 @@ import numpy as np
 from cbr import codec, registry
 from cbr.cases import CaseBase, Id
 from cbr.cycle.model import Model
-from cbr.cycle.state.snapshot import REMOVED, Change, State
-from cbr.errors import InputError, warn
+from cbr.cycle.recipe import PLUGINS
+from cbr.cycle.state.snapshot import ACTIVE, PRUNED, REMOVED, Change, State
+from cbr.cycle.trust import assessment
+from cbr.errors import CBRError
+
+# The keys under which a fitted state holds the distance between a column's extremes.
+_SPANS = frozenset({"range", "span", "spreads"})
+# A blurred number is a whole power of this, and so within 0.6% of the true one.
+_STEP = 2 ** (1 / 64)
 
 
-def _scalars(data: Any, fitted: bool = False) -> Iterator[float | str]:
-    """The texts, and the sizes of the floats, in the state of any plugin within encoded data."""
-    if isinstance(data, dict):
-        if fitted:
-            yield from data
-        described = data.keys() == {"kind", "name", "args", "state"}
-        for key, item in data.items():
-            yield from _scalars(item, fitted or (described and key == "state"))
-    elif isinstance(data, list):
-        for item in data:
-            yield from _scalars(item, fitted)
-    elif fitted and isinstance(data, float | str):
-        yield abs(data) if isinstance(data, float) else data
+def _numbers(cases: CaseBase) -> list[np.ndarray]:
+    """The known values of each column of numbers or dates."""
+    return [
+        column[~np.isnan(column)]
+        for table in (cases.situations, cases.extras)
+        for attribute, column in zip(table.attributes, table.data, strict=True)
+        if not attribute.coded
+    ]
 
 
-def _fitted_scalars(model: Model) -> set[float | str]:
-    try:
-        return set(_scalars(codec.encode(model.to_data(), registry.describe)))
-    except InputError:  # it cannot be saved, so no file will hold it
-        return set()
+def _is_telling(number: float) -> bool:
+    """A number of up to three digits is in any file by chance."""
+    return bool(np.isfinite(number)) and (abs(number) >= 1000 or float(f"{number:.3g}") != number)
 
 
-def _is_telling(size: float) -> bool:
-    """A number of up to three digits is in any file by chance, and is not worth a new fit."""
-    return size >= 1000 or float(f"{size:.3g}") != size
+class _Blur:
+    """Coarsens what a fitted state holds of erased cases: spans, and values past the others."""
 
+    def __init__(self, erased: CaseBase, staying: CaseBase) -> None:
+        self.found = False
+        self._spans: set[float] = set()
+        self._extremes: set[float] = set()
+        for gone, left in zip(_numbers(erased), _numbers(staying), strict=True):
+            low, high = left.min(initial=np.inf), left.max(initial=-np.inf)
+            self._spans.add(float(high - low))
+            self._extremes.update(gone[(gone < low) | (gone > high)].tolist())
 
-def _held(wanted: set[float | str], cases: CaseBase) -> set[tuple[str, float | str]]:
-    """Which of those scalars some case has, each with its column."""
-    numbers = [each for each in wanted if isinstance(each, float) and _is_telling(each)]
-    found: set[tuple[str, float | str]] = set()
-    for table in (cases.situations, cases.extras):
-        for j, (attribute, column) in enumerate(zip(table.attributes, table.data, strict=True)):
-            if attribute.coded:
-                values = [table.value(j, code) for code in np.unique(column)]
-            else:
-                values = np.abs(column[np.isin(np.abs(column), numbers)]).tolist()
-            scalars = {each for each in values if isinstance(each, float | str)}
-            found.update((attribute.name, each) for each in scalars & wanted)
-    return found
+    def __call__(self, state: Any, key: str = "") -> Any:
+        if isinstance(state, dict):
+            return {name: self(x, key if key in _SPANS else name) for name, x in state.items()}
+        if isinstance(state, list):
+            return [self(item, key) for item in state]
+        if isinstance(state, np.ndarray) and key == "knots":
+            return self._knots(state)
+        if not isinstance(state, float) or not _is_telling(state):
+            return state
+        if state not in self._extremes and (key not in _SPANS or state in self._spans):
+            return state
+        blurred = float(np.sign(state) * _STEP ** round(np.log(abs(state)) / np.log(_STEP)))
+        self.found |= blurred != state
+        return blurred
+
+    def _knots(self, knots: np.ndarray) -> np.ndarray:
+        """A knot moves by less than an eighth of the way to the next, so the order stays."""
+        gaps = np.abs(np.diff(knots, prepend=np.inf, append=np.inf))
+        knots = knots.copy()
+        for at, knot in enumerate(knots.tolist()):
+            gap = min(gaps[at], gaps[at + 1], abs(knot))
+            if gap and knot in self._extremes and _is_telling(knot):
+                step = 2 ** np.floor(np.log2(gap)) / 4
+                knots[at], self.found = (knot // step + 0.5) * step, True
+        return knots
+
+    def plugin(self, plugin: Any) -> Any:
+        """A blurred copy, or None if the plugin tells nothing, or no file could hold it."""
+        before, self.found = self.found, False
+        try:
+            data = codec.encode(plugin, registry.describe)
+            copy = codec.decode(data, lambda x: registry.rebuild(x | {"state": self(x["state"])}))
+        except CBRError:
+            self.found = False
+        changed, self.found = self.found, self.found or before
+        return copy if changed else None
 
 
 def _versions(state: State, ids: list[Id]) -> CaseBase:
@@ -65,30 +94,51 @@ def _versions(state: State, ids: list[Id]) -> CaseBase:
     return versions
 
 
-def _traces(state: State, ids: list[Id], staying: np.ndarray) -> set[float | str]:
-    """The values that what was fitted holds, and only the purged cases have or had."""
-    cases = state.everything
-    found = _held(_fitted_scalars(state.model), _versions(state, ids))
-    if found:
-        found -= _held({value for _, value in found}, cases.take(staying))
-    return {value for _, value in found}
+def _blurred(model: Model, blur: _Blur) -> Model:
+    settings = {name: blur.plugin(model.given(name)) for name in PLUGINS}
+    asked = model.recipe.changed(**settings)
+    model = model.replaced(**{name: asked.plugin(name) for name in settings if settings[name]})
+    plain = blur.plugin(model.scales.plain) or model.scales.plain
+    return attrs.evolve(model, scales=attrs.evolve(model.scales, plain=plain))
+
+
+def _erasing(state: State, ids: list[Id], model: Model, *, relearn: bool | None) -> Change:
+    """`relearn` says whether to fit the plugins again, or is None for only if they tell a value.
+
+    Where they are not, or cannot be, what they tell is blurred.
+    """
+    staying = np.delete(np.arange(len(state.everything)), state.everything.positions(ids))
+    cases, status = state.everything.take(staying).compacted(), state.status[staying]
+    known = cases.take(np.flatnonzero(status != REMOVED))
+    model.calibration()  # or it would hold on to the cases that it has yet to be fitted on
+    blur = _Blur(_versions(state, ids), known)
+    model = _blurred(model, blur)
+    too_few = model.curated and len(known) < len(state.retired) + len(ids)
+    wanted = blur.found if relearn is None else relearn
+    if model.provisional or (wanted and not too_few and not model.by_hand):
+        try:
+            fresh, _ = model.learnt(known, anew=True)
+            model = attrs.evolve(fresh, provisional=model.provisional or not len(known))
+        except CBRError:
+            pass  # the rest are too few to learn from, so the blurred fit serves
+    active = cases if (status == ACTIVE).all() else cases.take(np.flatnonzero(status == ACTIVE))
+    bound, index = model.learnt(active, anew=False)
+    model = attrs.evolve(bound, shares=model.shares, scales=model.scales)
+    return Change("purge", ids, cases, model=model, index=index)
 
 
 def purging(state: State, ids: list[Id]) -> Change:
-    """The purge, with a new fit if the old one holds a value that only those cases have. A range
-    does, for example, where the least value of its column is 0. `k` and the calibration stay.
+    """A mean or a learned weight would give a value away too, so all is learnt again."""
+    return _erasing(state, ids, state.model, relearn=True) if ids else Change("purge")
+
+
+def erasing_archive(state: State) -> Change:
+    """The pruned cases are what the model has learnt from, so it cannot learn again
+    without them.
     """
-    change, model, everything = Change("purge", ids), state.model, state.everything
-    staying = np.delete(np.arange(len(everything)), everything.positions(ids))
-    traces = _traces(state, ids, staying)
-    if not traces or model.provisional:
-        return change
-    cases = everything.take(staying[state.status[staying] != REMOVED])
-    try:
-        fresh, _ = model.relearnt(cases)
-    except InputError as error:
-        warn(f"What was fitted holds a purged value, until refit() can succeed: {error}")
-        return change
-    if _fitted_scalars(fresh) >= traces:
-        return change  # they came from no case, as the names of columns do not
-    return attrs.evolve(change, model=attrs.evolve(fresh, provisional=not len(cases)))
+    ids = state.everything.id_list.take(np.flatnonzero(state.marks).tolist())
+    if not ids:
+        return Change("purge")
+    if (state.marks == PRUNED).any():
+        return _erasing(state, ids, assessment.without_archive(state), relearn=False)
+    return _erasing(state, ids, state.model, relearn=None)

@@ -11,6 +11,7 @@ from cbr import codec
 from cbr.cases import CaseBase, Id
 from cbr.cases.shared import SharedList
 from cbr.cycle.model import PROVISIONAL_SIZE, Model
+from cbr.cycle.recipe import Recipe
 from cbr.cycle.state.receipts import Receipt, Receipts
 from cbr.errors import DuplicateId, InputError, shown
 from cbr.similarity.index import CaseIndex
@@ -38,8 +39,9 @@ class Change:
 
     retain: `cases` are added, with a `receipt` if there was a key. revise: the one id takes
     `outcome`. update: the ids become `cases`. remove, prune: the ids are archived. restore:
-    they come back. purge: they are erased. tag, untag: they gain or lose `detail["name"]`.
-    add_column: `cases` are all the cases, widened. refit, tune, configure: only `model`.
+    they come back. purge: they are erased, and `cases` are the rest. tag, untag: they gain or lose
+    `detail["name"]`. add_column: `cases` are all the cases, widened. refit, tune, configure: only
+    `model`.
 
     With any action, `model` replaces the model if it is given, `index` is the active cases under
     it, and `detail` goes into the history.
@@ -96,10 +98,18 @@ class State:
     erased: frozenset[float] = frozenset()
 
     @classmethod
-    def first(cls, cases: CaseBase, model: Model) -> "State":
+    def first(cls, cases: CaseBase, recipe: Recipe, *, tuned: bool = True) -> "State":
+        """Unless it is `tuned`, k and the calibration are left for a selection to choose."""
         check_classes(cases)
-        model.check(cases)
-        model, index = model.fitted_to(cases, anew=False)
+        model = Model.of(recipe)
+        recipe.check(cases)
+        model, index = model.learnt(cases, anew=False)
+        return cls.of(model.tuned_on(index) if tuned else model, index)
+
+    @classmethod
+    def of(cls, model: Model, index: CaseIndex) -> "State":
+        """With no archive and no history."""
+        cases = index.cases
         return cls(everything=cases, index=index, model=model, next_id=first_free_id(cases))
 
     @property
@@ -144,12 +154,17 @@ class State:
             cases = self.everything.take(np.flatnonzero(status != REMOVED))
         return cases, np.flatnonzero(status[status != REMOVED] == ACTIVE)
 
+    @property
+    def is_abridged(self) -> bool:
+        """Whether it is curated, and too many of its cases were erased to learn from the rest."""
+        return self.model.curated and int((self.status != REMOVED).sum()) < len(self.retired)
+
     def refitted(self, model: Model | None = None, *, anew: bool = True) -> Change:
         """A new fit of this model or another, on the active and the pruned cases."""
         cases, active = self.known()
         if model is not None:
-            model.check(cases)
-        model, index = (model or self.model).refitted(cases, active, anew=anew)
+            model.recipe.check(cases)
+        model, index = (model or self.model).fitted(cases, active, anew=anew)
         return Change("refit", model=model, index=index)
 
     def completed(self, change: Change) -> Change:
@@ -160,7 +175,7 @@ class State:
         refit, size = after.refitted(), np.count_nonzero(after.status != REMOVED)
         assert refit.model is not None
         model = attrs.evolve(
-            refit.model, provisional=bool(size < PROVISIONAL_SIZE or refit.model.waiting)
+            refit.model, provisional=bool(size < PROVISIONAL_SIZE or refit.model.stand_in)
         )
         return attrs.evolve(change, model=model, index=refit.index)
 
@@ -174,10 +189,10 @@ def _retain(state: State, change: Change) -> dict[str, Any]:
     index = state.index.extended(change.cases)
     whole = state.everything is state.index.cases
     everything = index.cases if whole else state.everything.extended(change.cases)
-    before, yardsticks, known = state.index.cache.get("known", (None, None, None))
+    before, scales, known = state.index.cache.get("known", (None, None, None))
     if before is state.everything:
         # What familiarity searches. It need not encode every case again.
-        index.cache["known"] = (everything, yardsticks, known.extended(change.cases))
+        index.cache["known"] = (everything, scales, known.extended(change.cases))
     return {
         "index": index,
         "everything": everything,
@@ -258,7 +273,6 @@ def _restore(state: State, change: Change) -> dict[str, Any]:
 
 def _purge(state: State, change: Change) -> dict[str, Any]:
     positions, status = state.everything.positions(change.ids), state.status
-    state.model.calibration()  # or it would hold on to the cases it has yet to be fitted on
     staying = np.delete(np.arange(len(status)), positions)
     erased = set(change.ids)
     history = []
@@ -268,10 +282,8 @@ def _purge(state: State, change: Change) -> dict[str, Any]:
             history.append(event._replace(ids=ids))
     history.append(Event(change.time, "purge", (), {**change.detail, "cases": len(erased)}))
     times = {event.time for event in state.history} - {event.time for event in history}
-    index = _staying(state, status, positions)
     return {
-        "everything": state.everything.take(staying),
-        "index": CaseIndex(index.cases, index.measure, index.points),  # a tree holds their values
+        "everything": change.cases,
         "marks": status[staying],
         "retired": state.retired.union(map(codec.digest, erased)),
         "history": SharedList(history),

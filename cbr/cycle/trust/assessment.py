@@ -8,7 +8,7 @@ import numpy as np
 from cbr.cases.query.coding import Queries
 from cbr.cycle.model import Model
 from cbr.cycle.reuse import Answers
-from cbr.cycle.state.snapshot import PRUNED, State
+from cbr.cycle.state.snapshot import State
 from cbr.cycle.trust import conformal, familiarity
 from cbr.cycle.trust.scales import Scores
 from cbr.errors import CBRError, warn
@@ -44,7 +44,7 @@ def _keep_scores(state: State) -> None:
         conformal.scores(state)
     except CBRError as error:
         warn(f"The saved model will give no intervals or outcome sets. {error}")
-        state.model.yardsticks.scores = Scores(np.zeros(0))
+        state.model.scales.scores = Scores(np.zeros(0))
 
 
 def settle(state: State) -> None:
@@ -57,15 +57,13 @@ def before_saving(state: State) -> None:
     """Work out what would come out differently from the file alone."""
     if state.model.provisional:
         return
-    if state.model.min_familiarity is not None:
+    if state.model.recipe.min_familiarity is not None:
         familiarity.settle(state)
-    if state.model.selector is not None:
+    if (selection := state.model.recipe.selection) and selection.to_data() is None:
         _keep_scores(state)
 
 
-def without_archive(state: State) -> Model | None:
-    """The model with what only the pruned cases can tell, or None if there are none."""
-    if not (state.marks == PRUNED).any():
-        return None
+def without_archive(state: State) -> Model:
+    """The model with what only the pruned cases can tell."""
     _keep_scores(state)
-    return attrs.evolve(state.model, yardsticks=familiarity.abridged(state))
+    return attrs.evolve(state.model, scales=familiarity.abridged(state))

@@ -5,70 +5,29 @@ interval or set is the outcomes whose score would not exceed that of rank ⌈(n 
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import attrs
 import numpy as np
 
-from cbr import registry
-from cbr.cases.casebase import CaseBase, to_ids
+from cbr.cycle.crossvalidation import CrossValidation
 from cbr.cycle.model import Model
 from cbr.cycle.reuse import Answers
-from cbr.cycle.state.snapshot import Change, State
+from cbr.cycle.state.snapshot import State
 from cbr.cycle.trust.scales import Scores
 from cbr.cycle.tuning import each_block, for_tuning
 from cbr.energy.neighbourhoods import Neighbourhoods
 from cbr.errors import InputError, check_number, warn
 from cbr.kernels.rounding import round_keys, row_sums
-from cbr.progress import track
 from cbr.similarity.index import CaseIndex
-from cbr.validation.folds import Fold
 from cbr.validation.references import References
 
-_FOLDS = 5
 _ENOUGH = 1000
 _NEARLY_ALL = 0.9
 # The offsets that are tried, in mean errors. The last gives nearly the same width to every query.
 _OFFSETS = 2.0 ** np.array([-3, -2, -1, 0, 1, 2, 10])
 _LEVELS = (0.8, 0.9, 0.95)
-
-
-def _folds(state: State, cases: CaseBase) -> list[Fold]:
-    """As many as the groups and the times allow, and no more than it takes to have enough."""
-    grouping = state.model.reuse.grouping
-    groups, times = grouping.clusters(cases), grouping.times(cases)
-    count = min(_FOLDS, len(cases) if groups is None else groups.max() + 1)
-    count = count if times is None else min(count, len(np.unique(times)) - 1)
-    folds = grouping.folds(cases, int(count), state.model.seed) if count > 1 else []
-    # Under an order in time, the last folds are the most like what is to come.
-    return folds[::-1][: -(-_ENOUGH * _FOLDS // len(cases))]
-
-
-def _is_selection(cases: CaseBase, active: np.ndarray) -> bool:
-    """Where nearly all cases are kept, the choice of them flatters none."""
-    return len(active) < _NEARLY_ALL * len(cases)
-
-
-def _rehearsals(state: State) -> Iterator[tuple[State, CaseBase]]:
-    """The whole fit made again, selection too, without the cases that it is then asked about."""
-    from cbr.cycle.inner import engine_at
-
-    (cases, active), seed = state.known(), state.model.seed
-    model = attrs.evolve(state.model, choose_k=False)
-    for train, test in track(_folds(state, cases), "Calibrating"):
-        if not np.ptp(cases.outcomes[train]):
-            continue
-        fresh, index = model.fitted_to(cases.take(train), anew=True)
-        again = State(everything=index.cases, index=index, model=fresh, next_id=0)
-        if _is_selection(cases, active):
-            size = min(len(active), len(train) // 2)
-            size = max(size, len(active) * len(train) // len(cases), index.outcome_type.group_count)
-            method = registry.resolve("selection", model.selector or "energy")
-            kept = np.sort(index.cases.positions(to_ids(method(engine_at(again), size, seed))))
-            pruned = index.cases.id_list.take(np.delete(np.arange(len(train)), kept).tolist())
-            again = again.after(Change("prune", pruned, model=fresh.keeping(index, kept)))
-        yield again, cases.take(test)
 
 
 def _usual_spread(state: State) -> float:
@@ -89,10 +48,14 @@ def _held_out(state: State) -> np.ndarray:
     model, (cases, active) = state.model, state.known()
     if len(active) < 1 + (len(active) == len(cases)):
         return np.zeros((2, 0))
-    if not model.measure.learned and not _is_selection(cases, active):
-        return _judged(model, *for_tuning(model.reuse, state.index, [model.reuse.k], model.seed))
+    # Where nearly all cases are kept, the choice of them flatters none.
+    selected = len(active) < _NEARLY_ALL * len(cases)
+    if not model.measure.learned and not selected:
+        return _judged(model, *for_tuning(model.reuse, state.index, [model.k], model.seed))
+    fixed = attrs.evolve(state, model=model.configured(k=model.k)[0])
+    validation = CrossValidation.of(fixed, _ENOUGH)
     found, unit = [np.zeros((2, 0))], _usual_spread(state)
-    for again, test in _rehearsals(state):
+    for again, test in validation.as_curated(fixed) if selected else validation.at(None, None):
         references = References.apart(again.index, test)
         references = references.sample(2 * _ENOUGH, model.seed)
         found.append(_judged(again.model, again.index, references))
@@ -157,12 +120,12 @@ def _scaled(errors: np.ndarray, spreads: np.ndarray) -> Scores:
 
 def scores(state: State) -> Scores:
     """The model's own, worked out if they are not yet known."""
-    yardsticks = state.model.yardsticks
-    if yardsticks.scores is None:
+    scales = state.model.scales
+    if scales.scores is None:
         errors, spreads = _held_out(state)
         numeric = len(errors) and state.index.outcome_type.interpolates
-        yardsticks.scores = _scaled(errors, spreads) if numeric else Scores(np.sort(errors))
-    return yardsticks.scores
+        scales.scores = _scaled(errors, spreads) if numeric else Scores(np.sort(errors))
+    return scales.scores
 
 
 def checked_level(level: float) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 from cbr.cases import CaseBase
 from cbr.cases.query.coding import Queries
 from cbr.cycle.state.snapshot import State
-from cbr.cycle.trust.scales import Yardsticks
+from cbr.cycle.trust.scales import Scales
 from cbr.energy.neighbourhoods import Neighbourhoods
 from cbr.errors import InputError
 from cbr.similarity.custom import as_similarity
@@ -37,17 +37,17 @@ def _known(state: State) -> CaseIndex:
     A learned measure drops what does not predict and clips what is far, so that a query unlike any
     case can look near. The default measure judges in its place.
     """
-    measure, yardsticks = state.model.measure, state.model.yardsticks
+    measure, scales = state.model.measure, state.model.scales
     if not measure.learned and state.everything is state.index.cases:
         return state.index
     everything, judged, index = state.index.cache.get("known", (None, None, None))
-    if everything is not state.everything or judged is not yardsticks:
+    if everything is not state.everything or judged is not scales:
         cases, _ = state.known()
         if measure.learned:
-            plain = yardsticks.plain or as_similarity("gower").fit(_without_outliers(cases))
-            measure = yardsticks.plain = plain.prepare(cases)
+            plain = scales.plain or as_similarity("gower").fit(_without_outliers(cases))
+            measure = scales.plain = plain.prepare(cases)
         index = CaseIndex(cases, measure)
-        state.index.cache["known"] = (state.everything, yardsticks, index)
+        state.index.cache["known"] = (state.everything, scales, index)
     return index
 
 
@@ -69,7 +69,7 @@ def _closeness(state: State, index: CaseIndex, kept: np.ndarray | None = None) -
 
 def _table(state: State, index: CaseIndex, absent: frozenset[str]) -> np.ndarray:
     """Cases are nearer on fewer attributes, so each choice of them has a table of its own."""
-    tables = state.model.yardsticks.closeness
+    tables = state.model.scales.closeness
     table = tables.get(absent)
     if table is None:
         table = _closeness(state, index)
@@ -102,8 +102,8 @@ def settle(state: State) -> None:
         _table(state, index, _WHOLE)
 
 
-def abridged(state: State) -> Yardsticks:
+def abridged(state: State) -> Scales:
     """For the engine without its pruned cases: they still say how near a usual query comes."""
     index, (_, active) = _known(state), state.known()
     closeness = {_WHOLE: _closeness(state, index, active)} if len(active) else {}
-    return attrs.evolve(state.model.yardsticks, closeness=closeness, abridged=True)
+    return attrs.evolve(state.model.scales, closeness=closeness, abridged=True)

@@ -1,14 +1,11 @@
 """What an engine has measured on cases left out, to say how far an answer can be trusted."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import attrs
 import numpy as np
 
-from cbr.errors import InputError, check_number
 from cbr.similarity.base import Similarity
-from cbr.similarity.custom import as_similarity
 
 
 class Scores(NamedTuple):
@@ -19,7 +16,7 @@ class Scores(NamedTuple):
 
 
 @attrs.define(eq=False)
-class Yardsticks:
+class Scales:
     """Each is worked out when it is first needed, and then stays until the model is fitted again.
 
     `closeness` has the sorted best keys of cases left out, by the attributes that a query leaves
@@ -31,30 +28,3 @@ class Yardsticks:
     plain: Similarity | None = None
     abridged: bool = False
     scores: Scores | None = None
-
-    def to_data(self) -> dict[str, Any]:
-        return {
-            "closeness": self.closeness.get(frozenset()),
-            "plain": self.plain,
-            "abridged": self.abridged,
-            "scores": self.scores and list(self.scores),
-        }
-
-    @classmethod
-    def from_data(cls, data: Mapping[str, Any]) -> "Yardsticks":
-        found = cls(abridged=bool(data.get("abridged")))
-        if data.get("closeness") is not None:
-            found.closeness[frozenset()] = _sorted(data["closeness"])
-        if data.get("plain") is not None:
-            found.plain = as_similarity(data["plain"])
-        if data.get("scores") is not None:
-            values, offset = data["scores"]
-            found.scores = Scores(_sorted(values), check_number("offset", offset, positive=True))
-        return found
-
-
-def _sorted(stored: Any) -> np.ndarray:
-    values = np.asarray(stored, np.float64)
-    if values.ndim != 1 or np.isnan(values).any():
-        raise InputError("A table of scores is not a list of numbers.")
-    return np.sort(values)

@@ -18,6 +18,7 @@ from cbr.errors import InputError, check_count
 from cbr.maintenance.auditing.effects import Loss
 from cbr.maintenance.budget.window import Losses, Window, joint_losses, own_losses, rank_losses
 from cbr.maintenance.marks import ids_with
+from cbr.maintenance.selection.repeating import Selection
 from cbr.progress import track
 from cbr.similarity.index import CaseIndex
 
@@ -53,7 +54,7 @@ def _spare(index: CaseIndex, order: np.ndarray, state: State) -> np.ndarray:
     fixed[[*cases.positions([id for id in ids_with(state, "pinned") if id in cases]), -1]] = True
     groups = index.outcome_type.groups(cases)
     order = order[~fixed[order]]
-    lacking = state.model.floor - np.bincount(groups[fixed], minlength=groups.max() + 1)
+    lacking = state.model.recipe.floor - np.bincount(groups[fixed], minlength=groups.max() + 1)
     for group in np.flatnonzero(lacking > 0).tolist():
         order = np.delete(order, np.flatnonzero(groups[order] == group)[-lacking[group] :])
     return order
@@ -100,6 +101,9 @@ class Budget:
     >>> engine.retain({"x": 9}, "b"), len(engine.cases)
     (3, 3)
     """
+
+    # What validation takes for its choices, which depend on the order in which the cases came.
+    selection = Selection()
 
     def __init__(self, size: int) -> None:
         self._size = check_count("size", size)

@@ -24,6 +24,7 @@ from cbr.maintenance.plans.reasons import explain
 from cbr.maintenance.plans.undoing import applied, take_back
 from cbr.maintenance.plans.verdicts import Verdicts
 from cbr.maintenance.selection.problem import Options, Problem, with_pruned
+from cbr.maintenance.selection.repeating import Selection
 from cbr.outcomes import outcome_type
 from cbr.outputs import PathLike
 
@@ -95,11 +96,13 @@ class Plan:
         before: Callable[[], Tuning],
         curve: Callable[[], dict[int, float]],
         reasons: Callable[[], dict[Id, str]],
+        selection: Selection | None,
     ) -> None:
-        self.kept, self.removed, self._record = kept, removed, record
+        self.kept, self.removed = kept, removed
+        self._record = record
+        self._selection = selection
         # Functions, because `cbr.fit` applies a plan and must not pay for these.
         self._before, self._curve, self._reasons = before, curve, reasons
-        self._selector: object = None
 
     def __repr__(self) -> str:
         return f"<Plan: keep {len(self.kept)}, remove {len(self.removed)}, k={self.k}>"
@@ -162,6 +165,7 @@ class Plan:
             before=partial(_given, found.before),
             curve=partial(_given, found.curve),
             reasons=partial(_given, found.reasons),
+            selection=Selection.from_data(codec.decode(found.record.selection, registry.rebuild)),
         )
 
     def _check(self, cases: CaseBase) -> Record:
@@ -248,7 +252,7 @@ class Plan:
             active = set(state.index.cases.ids)
             apply_change(engine, Change("restore", ordered(staying - active), detail=detail))
             apply_change(engine, Change("remove", ordered(wrong), detail=detail))
-            after = attrs.evolve(model.tuned(*record.after), selector=self._selector)
+            after = model.tuned(*record.after).selected_by(self._selection)
             last = {**detail, "k": model.reuse.k}
             leaving = ordered(active - staying)
             apply_change(engine, Change("prune", leaving, model=after, detail=last))
@@ -278,7 +282,7 @@ class Plan:
             take_back(engine, events, *self._before())
 
     def _unnamed(self, state: State) -> list[Event]:
-        """The events of a plan that version 0.1.0 applied, which left no name in the history."""
+        """The events of a plan in format 1, which left no name in the history."""
         dropped, name = set(self._record.dropped), {"plan": self._name}
         pruned = set(state.everything.id_list.take(np.flatnonzero(state.status == PRUNED)))
         # A dropped case may have been removed by hand, so the others show if it was applied.
@@ -307,6 +311,11 @@ def propose(
     ids = cases.id_list.take(kept.tolist())
     (groups, classes), choice = _classes(cases), _choice(model, ids)
     situations, base = fingerprints(cases)
+    selection = Selection.of(options)
+    # A plan file is read without any plugin, so it names only a built-in method.
+    built_in = (
+        selection and type(options.method).__module__.startswith("cbr.") and selection.to_data()
+    )
     record = Record(
         base=base,
         ids=cases.ids,
@@ -323,6 +332,7 @@ def propose(
         measure=measure_print(model),
         energy=registry.name_of(model.reuse.energy),
         seed=model.seed,
+        selection=codec.encode(built_in, registry.describe) if built_in else None,
         drawn=max((event.time for event in state.history), default=0.0),
     )
     return Plan(
@@ -332,4 +342,5 @@ def propose(
         before=partial(_tuning, model),
         curve=curve,
         reasons=partial(explain, state.index, model.tuned(*after), kept, options.drop),
+        selection=selection,
     )

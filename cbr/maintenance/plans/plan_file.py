@@ -65,6 +65,8 @@ class Record:
     measure: str | None = None
     energy: str | None = None
     seed: int = 0
+    # How the cases were chosen, encoded; None if that is not known. The default is the usual way.
+    selection: dict[str, Any] | None = attrs.field(factory=dict)
     drawn: float | None = attrs.field(default=None, converter=attrs.converters.optional(float))
 
 

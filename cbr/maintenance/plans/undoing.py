@@ -12,7 +12,6 @@ import numpy as np
 from cbr.cases import Id
 from cbr.cycle.engine import Engine
 from cbr.cycle.inner import apply_change, state_of
-from cbr.cycle.model import Model
 from cbr.cycle.reuse import Calibration
 from cbr.cycle.state.snapshot import ACTIVE, PRUNED, REMOVED, Change, Event, State
 from cbr.errors import InputError
@@ -72,18 +71,14 @@ def take_back(
         apply_change(engine, Change(action, ids, detail=detail | {"undoing": name}))
     state = state_of(engine)
     earlier = state.model.reuse.k if since.set_k else events[0].detail.get("k", k)
-    model = _with_k(state.model, earlier)
+    model = state.model.with_k(earlier)
     if calibration is None or earlier != k or since.refitted:
-        model = state.refitted(attrs.evolve(model, choose_k=False), anew=False).model or model
+        refitted = state.refitted(model.configured(k=earlier)[0], anew=False).model or model
+        model = attrs.evolve(refitted, recipe=model.recipe)
     else:
         model = model.tuned(k, calibration)
-    reuse = attrs.evolve(model.reuse, curated=bool((state.status == PRUNED).any()))
-    model = attrs.evolve(model, reuse=reuse, selector=None, choose_k=state.model.choose_k)
+    model = attrs.evolve(model.selected_by(None), curated=bool((state.status == PRUNED).any()))
     apply_change(engine, Change("tune", model=model, detail={"undoes": name}))
-
-
-def _with_k(model: Model, k: int | None) -> Model:
-    return attrs.evolve(model, reuse=attrs.evolve(model.reuse, k=k))
 
 
 def undo(engine: Engine) -> None:

@@ -1,6 +1,7 @@
 """What people did after a plan was drawn or applied, which the plan must not overrule."""
 
 from cbr.cases import Id
+from cbr.cycle.recipe import is_auto
 from cbr.cycle.state.snapshot import State
 from cbr.maintenance.marks import Mark, ids_with
 
@@ -38,4 +39,4 @@ class Verdicts:
     def set_k(self) -> bool:
         """Whether `k` was configured, to a number or to None."""
         changes = (event.detail["to"] for event in self._events if event.action == "configure")
-        return any("k" in each for each in changes) and not self._state.model.choose_k
+        return any("k" in each for each in changes) and not is_auto(self._state.model.recipe.k)

@@ -13,6 +13,7 @@ from cbr import registry
 from cbr.cases import CaseBase, Id
 from cbr.cases.casebase import to_ids
 from cbr.cycle import Engine
+from cbr.cycle.aliases import K
 from cbr.cycle.inner import state_of
 from cbr.cycle.reuse import Reuse
 from cbr.cycle.state.snapshot import State
@@ -32,7 +33,6 @@ from cbr.lazy import cached_property
 from cbr.maintenance.marks import ids_with
 from cbr.outcomes import Classes, outcome_type
 from cbr.similarity.index import CaseIndex
-from cbr.typing import K
 from cbr.validation.references import References
 from cbr.validation.sampling import case_priorities, ranks_within, sample
 
@@ -83,7 +83,7 @@ class Options:
             sorted((id for id in ids_with(state, name) - given if id in cases), key=repr)
             for name in ("pinned", "banned")
         )
-        floor = max(self.floor, state.model.floor)
+        floor = max(self.floor, state.model.recipe.floor)
         return attrs.evolve(self, keep=self.keep + pins, drop=self.drop + bans, floor=floor)
 
     def within(self, train: CaseBase, size: int) -> "Options":
@@ -293,7 +293,7 @@ class Method(abc.ABC):
 
     def __call__(self, engine: Engine, size: int | None, random_state: int) -> list[Id]:
         state = state_of(engine)
-        options = Options(max_cases=size, random_state=random_state, floor=state.model.floor)
+        options = Options(max_cases=size, random_state=random_state, floor=state.model.recipe.floor)
         options = options if size is None else options.within(state.index.cases, size)
         problem = Problem(state.index, state.model.reuse, options)
         kept = problem.completed(self.choose(problem).kept, problem.size)

@@ -1,112 +1,61 @@
 """`select`: run a method under the expert's rules, at a size that is given or validated."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, Literal, NamedTuple
-from weakref import WeakKeyDictionary
+from functools import partial
+from typing import Any, Literal
 
 import attrs
 import numpy as np
 
-from cbr import evaluation, registry
+from cbr import evaluation
 from cbr.cases import CaseBase, Id
-from cbr.cases.casebase import to_ids
+from cbr.cycle.aliases import K
+from cbr.cycle.crossvalidation import CrossValidation, Fold
 from cbr.cycle.engine import Engine, check_engine
 from cbr.cycle.inner import engine_at, state_of
 from cbr.cycle.state.snapshot import State
-from cbr.errors import InputError, PluginError, warn
-from cbr.lazy import cached_property
+from cbr.errors import InputError, warn
 from cbr.maintenance.plans.plan import Plan, propose
-from cbr.maintenance.selection.by_energy import ByEnergy
-from cbr.maintenance.selection.problem import (
-    Choice,
-    Method,
-    Options,
-    Problem,
-    is_selectable,
-    with_pruned,
-)
+from cbr.maintenance.selection.problem import Options, Problem, with_pruned
+from cbr.maintenance.selection.repeating import selected, solved
 from cbr.outcomes.costs import ClassWeights
 from cbr.progress import track
-from cbr.typing import K
 
 DEFAULT_SHARE = 0.1
-_FOLDS = 5
 # Enough held-out cases to tell accuracy to within a point. A large base needs only some folds.
-_ENOUGH_HELD_OUT = 2000
+HELD_OUT = 2000
 _GROWTH = 1.6
 # The sizes on a plan's curve, as multiples of its own.
 _AROUND = (1 / 16, 1 / 4, 2)
 _LARGEST_TRIED = 2000
-_CORRECTIONS = {"revise", "update"}
-_REQUEST = (
-    "max_cases",
-    "tolerance",
-    "k",
-    "loss",
-    "margin",
-    "class_weights",
-    "floor",
-    "random_state",
-)
-
-
-def _kept(state: State, problem: Problem) -> Choice:
-    method = problem.options.method
-    if isinstance(method, Method):
-        chosen, ks = method.choose(problem)
-        return Choice(problem.completed(chosen, problem.size), ks)
-    with registry.blaming(method, "selection method"):
-        ids = method(engine_at(state), problem.size, problem.options.random_state)
-    try:
-        chosen = state.index.cases.positions(to_ids(ids))
-    except InputError as error:
-        raise PluginError(f"The selection method {registry.label(method)}: {error}") from None
-    return Choice(problem.completed(chosen, problem.size))
 
 
 class Curve:
     """Held-out scores by size. The measure is fitted again within each fold."""
 
     def __init__(self, state: State, options: Options) -> None:
-        self.state, self.options = state, options
-        self.sizes: list[int] = []
+        cases = state.index.cases
+        cases = cases.take(np.delete(np.arange(len(cases)), cases.positions(options.drop)))
+        seeded, _ = state.model.configured(random_state=options.random_state)
+        self._validation = CrossValidation.of(attrs.evolve(state, model=seeded), HELD_OUT, cases)
+        self._options = options
         self._scores: dict[int, float] = {}
-        self._engines: dict[int, list[tuple[Engine, CaseBase, CaseBase]]] = {}
+        self._folds: dict[int, list[Fold]] = {}
+        self.sizes: list[int] = []
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_engines": {}}
+        return self.__dict__ | {"_folds": {}}
 
-    @cached_property
-    def _folds(self) -> list[tuple[State, CaseBase]]:
-        cases, options, found = self.state.index.cases, self.options, []
-        cases = cases.take(np.delete(np.arange(len(cases)), cases.positions(options.drop)))
-        model = attrs.evolve(self.state.model, abstain=None, min_familiarity=None, hooks=())
-        folds = model.reuse.grouping.folds(cases, min(_FOLDS, len(cases)), options.random_state)
-        # Under an order in time, the last folds are the most like what is to come.
-        wanted = folds[::-1][: -(-_ENOUGH_HELD_OUT * _FOLDS // len(cases))]
-        for rows, test in track(wanted, "Fitting folds"):
-            if is_selectable(train := cases.take(rows)):
-                fresh, index = model.fitted_to(train, anew=True)
-                state = State(everything=train, index=index, model=fresh, next_id=0)
-                found.append((state, cases.take(test)))
-        if not found:
-            raise InputError("The base has too few cases to validate a size.")
-        return found
-
-    def folds_at(self, size: int) -> list[tuple[Engine, CaseBase, CaseBase]]:
-        """Each fold's engine of that size, the cases that it was made from, and its test cases."""
-        if size not in self._engines:
-            found = [(engine_at(state), state.everything, test) for state, test in self._folds]
-            for engine, train, _ in found if size < len(self.state.index) else ():
-                planned(engine, self.options.within(train, size)).apply(engine)
-            self._engines[size] = found
-        return self._engines[size]
+    def folds_at(self, size: int) -> list[Fold]:
+        if size not in self._folds:
+            self._folds[size] = self._validation.at(size, partial(selected, self._options))
+        return checked_folds(self._folds[size])
 
     def at(self, size: int) -> float:
         if size not in self._scores:
             folds = self.folds_at(size)
-            scores = [evaluation.score(engine, test) for engine, _, test in folds]
-            self._scores[size] = float(np.average(scores, weights=[len(x) for *_, x in folds]))
+            scores = [evaluation.score(engine_at(state), test) for state, test in folds]
+            self._scores[size] = float(np.average(scores, weights=[len(x.test) for x in folds]))
         return self._scores[size]
 
     def __call__(self) -> dict[int, float]:
@@ -115,14 +64,10 @@ class Curve:
         return self._scores
 
 
-@attrs.frozen
-class _Selector:
-    """Selects in the same way again, for the rehearsals that calibrate intervals and sets."""
-
-    options: Options
-
-    def __call__(self, engine: Engine, size: int, random_state: int) -> list[Id]:
-        return planned(engine, self.options.within(engine.cases, size)).kept
+def checked_folds(folds: list[Fold]) -> list[Fold]:
+    if not folds:
+        raise InputError("The base has too few cases to validate a size.")
+    return folds
 
 
 def _sizes(least: int, most: int) -> list[int]:
@@ -151,45 +96,11 @@ def planned(engine: Engine, options: Options, *, reconsider: bool = False) -> Pl
     problem, curve = Problem(state.index, state.model.reuse, options), Curve(state, options)
     if options.tolerance is not None:
         problem.size = _size_within(curve, problem, options.tolerance)
-    kept, ks = _kept(state, problem)
-    tuned = problem.tuned(kept, problem.ks or ks)
+    kept, tuned = solved(state, problem)
     most = min(everything * 2 // 3 + 1, _LARGEST_TRIED)
     around = (min(max(round(len(kept) * factor), problem.least, 2), most) for factor in _AROUND)
     curve.sizes = sorted({*around, len(kept), everything})
-    plan = propose(state, kept, (tuned.k, tuned.calibration), options, curve, reconsider)
-    steered = any(
-        each is not None for each in (options.loss, options.margin, options.class_weights)
-    )
-    # A user's function may name ids, and so cannot be asked about other cases.
-    if isinstance(options.method, Method) and (steered or type(options.method) is not ByEnergy):
-        plan._selector = _Selector(attrs.evolve(options, keep=(), drop=(), reference=None))
-    return plan
-
-
-class _Last(NamedTuple):
-    """An engine's latest plan: what it was for, what it began from and kept, and when."""
-
-    request: tuple[object, ...]
-    start: list[Id]
-    kept: list[Id]
-    events: int
-
-
-_LAST: WeakKeyDictionary[Engine, _Last] = WeakKeyDictionary()
-
-
-def _continued(engine: Engine, options: Options) -> Plan:
-    """From the latest plan's cases, if it is the same request and cases were corrected since."""
-    state, last = state_of(engine), _LAST.get(engine)
-    fitted = map(id, (options.reference, state.model.measure, state.model.reuse.energy))
-    asked = (getattr(options, name) for name in _REQUEST)
-    request = type(options.method), *asked, *fitted, state.index.cases.ids
-    if last is not None and last.request == request:
-        since = {event.action for event in list(state.history)[last.events :]}
-        options = attrs.evolve(options, start=last.kept if since & _CORRECTIONS else last.start)
-    plan = planned(engine, options)
-    _LAST[engine] = _Last(request, options.start, list(plan.kept), len(state.history))
-    return plan
+    return propose(state, kept, (tuned.k, tuned.calibration), options, curve, reconsider)
 
 
 def select(
@@ -227,9 +138,8 @@ def select(
         class_weights: a weight by class, or "balanced". The kept cases then favour the heavy ones.
         floor: the least number of cases that each class keeps.
         k: the engine's k once the plan is applied; by default the one that validates best.
-        start: a plan or ids, which the method "energy" changes as little as the size allows. By
-            default, after a correction, it is the last plan that this engine made for the same
-            request. `[]` starts afresh.
+        start: a plan or ids, which the method "energy" changes as little as the size allows. Give
+            the last plan after a correction, so that a person need not read a whole new one.
         reconsider: let the cases that maintenance archived come back. The plan then starts from the
             active ones, and a fraction is of them all.
         random_state: seeds the samples and the folds.
@@ -267,10 +177,9 @@ def select(
     )
     if max_cases is None and tolerance is None and getattr(options.method, "takes_size", True):
         options = attrs.evolve(options, max_cases=DEFAULT_SHARE)
-    if start is None and not reconsider:
-        return _continued(engine, options)
     if start is None:
-        active, known = state_of(engine).index.cases, state_of(engine).known()[0]
-        start = active.ids if len(active) < len(known) else []
+        state = state_of(engine)
+        curated = reconsider and len(state.index) < len(state.known()[0])
+        start = state.index.cases.ids if curated else []
     options = attrs.evolve(options, start=start.kept if isinstance(start, Plan) else start)
     return planned(engine, options, reconsider=reconsider)

@@ -1,0 +1,56 @@
+"""The records of earlier formats, as today's. Each function returns a current record unchanged.
+
+A plugin's `set_state` takes every state that the plugin has ever written, so those need nothing.
+"""
+
+from typing import Any
+
+from cbr.cases import CaseBase
+from cbr.cases.values import is_blank
+
+_PLUGINS = ("similarity", "reuse", "outcome_similarity", "adapt", "revise", "retain")
+
+
+def schema(data: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 has no outcomes with parts."""
+    return {"parts": []} | data
+
+
+def identity(data: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 has the ids alone, and format 2 no times of erased events."""
+    return {"tags": {}, "receipts": [], "embeddings": [], "erased": []} | data
+
+
+def revised_outcome(outcome: object, cases: CaseBase) -> None:
+    """Format 1 took blank text for a class, so a replayed correction must find that class."""
+    if is_blank(outcome) and cases.outcome_column.coded:
+        cases.extras.vocabularies[0].add(outcome)
+
+
+def model(data: dict[str, Any]) -> dict[str, Any]:
+    """Formats 1 and 2 have one list of settings, in which the plugins and k are as fitted."""
+    if "settings" not in data:
+        return data
+    recipe = dict(data["settings"])
+    fitted = {name: recipe.pop(name) for name in _PLUGINS} | {"k": recipe["k"]}
+    stand_in = None
+    if data.get("waiting"):
+        stand_in, fitted["similarity"] = fitted["similarity"], data["waiting"]
+    scales = dict.fromkeys(("closeness", "plain", "abridged", "scores")) | data.get(
+        "yardsticks", {}
+    )
+    # They do not say how cases were selected, but always hold scores if it was not by default.
+    by_default = data.get("curated") and scales["scores"] is None
+    return {
+        "recipe": recipe | ({"k": "auto"} if data["choose_k"] else {}),
+        "selection": {"random_state": recipe["random_state"]} if by_default else None,
+        "fitted": fitted,
+        "calibration": data["calibration"],
+        "shares": data.get("shares", []),
+        "stand_in": stand_in,
+        "trials": data["trials"],
+        "scales": scales,
+        "curated": data.get("curated", False),
+        "by_hand": False,
+        "provisional": data["provisional"],
+    }
