@@ -74,7 +74,8 @@ class CaseSelector(BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.target_tags.required = True
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.target_tags.required = True
         return tags
 
     def _cases(self, X: Any, y: Any) -> CaseBase:

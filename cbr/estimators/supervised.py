@@ -6,7 +6,8 @@ import attrs
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
 from cbr.cases.aliases import TableLike
 from cbr.cycle import Settings
@@ -110,6 +111,30 @@ class CaseBasedClassifier(ClassifierMixin, CaseBasedEstimator):
         answers = self.engine_.predict(queries)
         return answers if any(each is None for each in answers) else self._labels(answers)
 
+    def score(self, X: TableLike, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy. An abstention counts as a wrong answer.
+
+        Args:
+            X: the queries, with the columns of `fit`.
+            y: their true classes.
+            sample_weight: a weight for each row.
+
+        Returns:
+            The share of right answers.
+        """
+        answers = self.predict(X)
+        truth = column_or_1d(y)
+        check_consistent_length(answers, truth, sample_weight)
+        weights = np.ones(len(truth)) if sample_weight is None else np.asarray(sample_weight)
+        answered = pd.notna(answers)
+        if not weights[answered].any():
+            return 0.0
+        given = self._labels(answers[answered])
+        right = accuracy_score(
+            truth[answered], given, normalize=False, sample_weight=weights[answered]
+        )
+        return float(right / weights.sum())
+
     def outcome_sets(self, X: TableLike, level: float = 0.9) -> list[set[Any]]:
         """Sets that hold the true class for a share of the rows: see `Engine.outcome_sets`.
 
@@ -176,6 +201,22 @@ class CaseBasedRegressor(RegressorMixin, CaseBasedEstimator):
         """
         queries = self._queries(X)
         return self.engine_.predict(queries).astype(np.float64)
+
+    def score(self, X: TableLike, y: Any, sample_weight: Any = None) -> float:
+        """R². An abstention explains nothing: it counts as the mean of `y`.
+
+        Args:
+            X: the queries, with the columns of `fit`.
+            y: their true numbers.
+            sample_weight: a weight for each row.
+
+        Returns:
+            The share of the variance that the answers explain.
+        """
+        answers = self.predict(X)
+        mean = np.average(column_or_1d(y, dtype=np.float64), weights=sample_weight)
+        filled = np.where(np.isnan(answers), mean, answers)
+        return float(r2_score(y, filled, sample_weight=sample_weight))
 
     def intervals(self, X: TableLike, level: float = 0.9) -> pd.DataFrame:
         """Ranges that hold the truth for a share of the rows: see `Engine.intervals`.

@@ -7,11 +7,17 @@ import pytest
 from sklearn.base import clone
 from sklearn.datasets import load_diabetes, load_wine
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from cbr.errors import InputError
 from cbr.estimators.selector import CaseSelector
 
 X, Y = load_wine(return_X_y=True, as_frame=True)
+
+
+@parametrize_with_checks([CaseSelector(0.5, method="random")])
+def test_estimator_checks(estimator, check):
+    check(estimator)
 
 
 def test_rows_keep_their_index_and_types():

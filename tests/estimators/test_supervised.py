@@ -77,3 +77,24 @@ def test_the_estimators_say_how_far_to_trust_them():
     assert classifier.predict_proba(queries)[0, 1] < 0.5
     assert 0 in classifier.outcome_sets(queries)[0]
     assert classifier.familiarity(queries)[1] == 0
+
+
+@pytest.mark.parametrize("classes", [("a", "b"), (0, 1), (False, True)], ids=str)
+def test_an_abstention_is_scored_as_a_wrong_class(classes):
+    low, high = classes
+    model = cbr.CaseBasedClassifier(similarity="gower", min_familiarity=0.02)
+    model.fit(np.arange(60.0)[:, None], np.repeat(classes, 30))
+    queries = [[10], [50], [51], [900]]
+    assert model.score(queries, [low, high, low, high]) == 0.5
+    assert model.score(queries, [low, high, low, high], sample_weight=[1, 2, 3, 4]) == 0.3
+    assert model.score([[900]], [high]) == 0
+    with pytest.raises(ValueError, match="inconsistent"):
+        model.score(queries, [low])
+
+
+def test_an_abstention_explains_none_of_the_variance():
+    model = cbr.CaseBasedRegressor(similarity="gower", k=1, min_familiarity=0.02)
+    model.fit(np.arange(60.0)[:, None], np.arange(60.0))
+    # The mean is 30, so the squares about it are 400, 100 and 900.
+    assert model.score([[10], [20], [900]], [10, 20, 60]) == pytest.approx(1 - 900 / 1400)
+    assert model.score([[-900], [900]], [0, 60]) == 0
