@@ -177,6 +177,9 @@ def run(
         listener.listen()
         announce(url, made, f"{url}#token={code}")
         if workers == 1:
+            # The command's own handler raises, and a request in progress would swallow that.
+            if os.name == "posix" and callable(signal.getsignal(signal.SIGHUP)):
+                signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
             uvicorn.Server(uvicorn.Config(app, **_UVICORN)).run([listener])
         else:
             _supervise(app.state.service, options, workers, listener)

@@ -182,13 +182,14 @@ def test_a_client_that_stops_reading_is_cut_off(impatient):
     until(lambda: not server.server_state.connections)
 
 
-def test_the_demo_prints_a_link_that_signs_in_and_leaves_nothing_behind(serving, tmp_path):
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_the_demo_prints_a_link_that_signs_in_and_leaves_nothing_behind(serving, tmp_path, stop):
     server = serving("demo", "--serve", "--port", 0, token="")
     status, model = server.once("GET", "/model")
     assert (status, model["counts"]["active"]) == (200, 569)
     assert server.once("GET", "/jobs") == (200, {"jobs": []})
     assert server.once("GET", "/model", Host="other.example")[0] == 400
-    server.process.send_signal(signal.SIGINT)
+    server.process.send_signal(getattr(signal, stop))
     rest, _ = server.process.communicate(timeout=60)
     assert server.token not in rest and "Traceback" not in rest
     assert list(tmp_path.iterdir()) == []
