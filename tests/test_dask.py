@@ -1,3 +1,4 @@
+import datetime as dt
 import os
 import signal
 import time
@@ -226,12 +227,68 @@ def test_object_columns_that_dask_made_text_predict_the_same(values, kind):
 
 
 @pytest.mark.parametrize(
-    ("values", "kind"), [([1, "1", 2], "category"), ([[1], [2], []], "object")]
+    ("values", "kind"),
+    [([1, "1", 2], "category"), (list(np.array([[1, -2], [3, -4], [5, -6]])), "object")],
 )
-def test_text_that_cannot_be_turned_back_warns(values, kind):
+def test_text_that_cannot_be_turned_back_is_refused(values, kind):
     engine, table = graded(values, kind=kind)
-    with pytest.warns(cbr.CBRWarning, match="'grade'.*convert-string"):
-        predict(engine, dd.from_pandas(table, npartitions=2))
+    with pytest.raises(cbr.CBRError, match=r"'grade'.*convert-string"):
+        predict(engine, dd.from_pandas(table, npartitions=2)).compute(scheduler="sync")
+
+
+def objects(values):
+    return pd.DataFrame({"x": pd.Series(values, dtype=object), "y": list("abca")})
+
+
+@pytest.mark.parametrize(
+    ("values", "query"),
+    [
+        ([dt.date(year, 1, 1) for year in (2020, 2021, 2024, 2019)], dt.date(2023, 12, 1)),
+        ([dt.datetime(2020, 1, 1, hour) for hour in (1, 5, 9, 2)], dt.datetime(2020, 1, 1, 8)),
+        ([[0.0, 0.5], [5.0, -5.5], [9.0, 9.5], None], [8.8, 9.1]),
+        ([{"a"}, set(), {"c", "d", "e"}, {"b"}], {"c", "d"}),
+        ([False, None, True, False], True),
+        (["True", "10", "maybe", "[1]"], "maybe"),
+        (["01067", "10115", "20095", "80331"], "20095"),
+    ],
+    ids=["dates", "times", "vectors", "sets", "booleans", "words", "postcodes"],
+)
+def test_objects_that_dask_made_text_are_compared_as_the_engine_does(values, query):
+    engine = engine_of(objects(values), k=1)
+    base = PartitionedBase(dd.from_pandas(objects(values), npartitions=4), "y")
+    assert base.kinds == engine.cases.kinds
+    [found] = base.retrieve([{"x": query}])
+    assert found[0].id == 2 and found == engine.retrieve({"x": query}, 5)
+    queries = dd.from_pandas(objects([query] * 4), npartitions=2)
+    assert predict(engine, queries).compute().tolist() == ["c"] * 4
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [10, None, 30, 2.5],
+        [dt.timedelta(hours=hours) for hours in (1, 30, -2, 4)],
+        [dt.time(hour) for hour in range(4)],
+        list(np.arange(8).reshape(4, 2) / 3),
+        [[1, 2], [3, 4], [5, 6], np.array([1, -2])],
+        [cbr.Between(0, high) for high in range(4)],
+    ],
+    ids=["numbers", "durations", "times", "arrays", "one array", "objects"],
+)
+def test_a_base_refuses_text_that_may_have_been_other_values(values):
+    frame = dd.from_pandas(objects(values), npartitions=2)
+    with pytest.raises(cbr.CBRError, match=r"'x'.*kinds=.*convert-string"):
+        PartitionedBase(frame, "y")
+    assert len(PartitionedBase(frame, ignore=["x"])) == 4
+
+
+@pytest.mark.parametrize(
+    ("values", "kind", "first"),
+    [([10, 20, 30, 5], "number", 10), (["True", "False"] * 2, "category", "True")],
+)
+def test_a_declared_kind_says_what_the_text_was(values, kind, first):
+    base = PartitionedBase(dd.from_pandas(objects(values), npartitions=2), "y", kinds={"x": kind})
+    assert base.retrieve([{"x": first}])[0][0].case == {"x": first, "y": "a"}
 
 
 @pytest.mark.parametrize("abstain", [None, 0.9])

@@ -25,7 +25,7 @@ from cbr.cycle.inner import (
     matches_of_each,
     state_of,
 )
-from cbr.dask import survey, tasks
+from cbr.dask import strings, survey, tasks
 from cbr.dask.survey import Place
 from cbr.errors import InputError, check_count, check_seed
 from cbr.fitting import fit
@@ -147,18 +147,24 @@ class PartitionedBase:
         ordinals = [name for name, kind in (kinds or {}).items() if kind == "ordinal"]
         size = -(-survey.SAMPLE // len(partitions))
         glances = [dask.delayed(survey.glance)(x, size, outcome, ordinals) for x in partitions]
-        lengths, frames = zip(*dask.compute(*glances), strict=True)
+        declared = {id, *(name for name, kind in (kinds or {}).items() if kind != "object")}
+        suspects = [name for name in strings.suspects(frame) if name not in declared]
+        spellings = [dask.delayed(strings.spellings)(x, suspects) for x in partitions]
+        glances, spellings = dask.compute(glances, spellings)
+        lengths, frames = zip(*glances, strict=True)
         self._total = sum(lengths)
         if not self._total:
             raise InputError("The frame has no rows.")
+        ignore = [ignore] if isinstance(ignore, str) else list(ignore)
+        converted = strings.converted_columns(spellings, ignore)
         try:
-            few = survey.joined(frames)
+            few = strings.restored(survey.joined(frames), converted)
             schema = CaseBase.from_table(few, outcome, id=id, kinds=kinds, ignore=ignore).schema
         except InputError as error:
             raise type(error)(f"In a sample of the partitions: {error}") from None
         starts = [0, *accumulate(lengths)]
         self._partitions = [
-            (partition, tasks.shared(Place(schema, number, starts[number], self._total)))
+            (partition, tasks.shared(Place(schema, number, starts[number], self._total, converted)))
             for number, partition in enumerate(partitions)
             if lengths[number]
         ]

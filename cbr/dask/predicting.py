@@ -1,47 +1,72 @@
 """One engine, and queries in partitions."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from cbr.cases import Table
+from cbr.cases.frames import to_frame
 from cbr.cycle import Engine
 from cbr.cycle.inner import State, check_solvable, engine_at, settle_familiarity, state_of
-from cbr.dask import tasks
+from cbr.dask import strings, tasks
 from cbr.errors import InputError, shown, unknown, warn
 
 
-def _predicted(
-    partition: pd.DataFrame, engine: Engine, dtype: Any, originals: dict[str, dict[str, Any]]
-) -> pd.Series:
-    columns = {
-        name: [originals[name].get(text, text) for text in column] if name in originals else column
-        for name, column in partition.items()
-    }
-    table = pd.DataFrame(columns, dtype=object) if originals else partition
-    answers: Any = engine.predict(table) if len(partition) else []
-    return pd.Series(answers, index=partition.index, dtype=dtype, name="prediction")
+class _Originals(NamedTuple):
+    """How to read a column that Dask turned into text.
+
+    `known` has the cases' values by their text. A column of `objects` may hold new ones too.
+    """
+
+    name: str
+    known: dict[str, Any]
+    objects: bool
+
+    def value(self, text: Any) -> Any:
+        if not isinstance(text, str):
+            return text
+        if text in self.known or not self.objects:
+            return self.known.get(text, text)
+        if strings.spelling(text) is strings.Spelling.DOUBTFUL:
+            raise _lost(self.name, text)
+        return strings.original(text)
 
 
-def _originals(frame: Any, situations: Table) -> dict[str, dict[str, Any]]:
-    """Dask turns object columns into text. By column, the cases' values that each text was."""
-    found, places = {}, {each.name: j for j, each in enumerate(situations.attributes)}
-    for name, dtype in frame.dtypes.items():
-        if not isinstance(dtype, pd.StringDtype):
+def _lost(name: str, text: str) -> InputError:
+    return InputError(
+        f"Column {name!r} is text in the Dask frame but not in the cases, and what {shown(text)} "
+        f"stood for cannot be told. To keep the values, {strings.UNCONVERTED}."
+    )
+
+
+def _originals(frame: Any, situations: Table) -> dict[str, _Originals]:
+    found = {}
+    suspects = strings.suspects(frame)
+    for j, attribute in enumerate(situations.attributes):
+        if attribute.name not in suspects:
             continue
-        attribute = situations.attributes[j := places[str(name)]]
         values = situations.vocabularies[j].values if attribute.coded else attribute.levels
-        texts = {value for value in values if isinstance(value, str)}
-        others = {str(value): value for value in values if not isinstance(value, str)}
-        if others and (attribute.kind == "object" or not texts.isdisjoint(others)):
-            warn(
-                f"Column {name!r} is text in the Dask frame, but not in the cases, so answers may "
-                "differ. Make the frame under dask.config.set({'dataframe.convert-string': False})."
-            )
-        if others:
-            found[name] = {text: value for text, value in others.items() if text not in texts}
+        texts = {value: value for value in values if isinstance(value, str)}
+        if len(texts) == len(values):
+            continue
+        objects = attribute.kind == "object"
+        # An object's text may leave out some of its value, so it is no key to find the object by.
+        others = {} if objects else {str(x): x for x in values if not isinstance(x, str)}
+        if both := texts.keys() & others.keys():
+            raise _lost(attribute.name, min(both))
+        found[attribute.name] = _Originals(attribute.name, texts | others, objects)
     return found
+
+
+def _predicted(
+    partition: pd.DataFrame, engine: Engine, dtype: Any, originals: dict[str, _Originals]
+) -> pd.Series:
+    frame = to_frame(partition)
+    for name, column in originals.items():
+        frame.columns[name] = [column.value(text) for text in frame.columns[name]]
+    answers: Any = engine.predict(frame) if len(partition) else []
+    return pd.Series(answers, index=partition.index, dtype=dtype, name="prediction")
 
 
 def _answer_dtype(state: State) -> Any:
@@ -70,7 +95,8 @@ def predict(engine: Engine, frame: Any) -> Any:
         A Dask Series called "prediction", with a gap where the engine abstains.
 
     Raises:
-        InputError: it is no Dask DataFrame, or has none of the attributes.
+        InputError: it is no Dask DataFrame, has none of the attributes, or has values that Dask
+            turned into text for good.
     """
     state = state_of(engine)
     tasks.check_frame(frame)

@@ -19,6 +19,7 @@ from cbr.cases.frames import Frame, to_frame
 from cbr.cases.inference import MOST_NUMERIC_CLASSES
 from cbr.cases.schema import KindSpec
 from cbr.cases.values import is_number, plain
+from cbr.dask import strings
 from cbr.errors import InputError
 from cbr.outcomes import outcome_type
 from cbr.similarity import Composite, Gower, Similarity
@@ -31,15 +32,20 @@ SAMPLE = 10_000
 
 
 class Place(NamedTuple):
-    """Where a partition lies in the base: its number, its first row, and the rows of all."""
+    """Where a partition lies in the base: its number, its first row, and the rows of all.
+
+    `converted` names the columns whose values Dask turned into text.
+    """
 
     schema: Schema
     number: int
     start: int
     total: int
+    converted: list[str]
 
     def cases(self, partition: Any) -> CaseBase:
-        frame, name = to_frame(partition), self.schema.id
+        frame = strings.restored(partition, self.converted)
+        name = self.schema.id
         ids: Sequence[Any] = range(self.start, self.start + frame.length)
         try:
             ids = ids if name is None else _id_column(name, frame.columns[name])
