@@ -10,6 +10,7 @@ import numpy as np
 
 from cbr import registry
 from cbr.cases import CaseBase
+from cbr.cases.screening import cautions
 from cbr.cycle import Engine
 from cbr.cycle.aliases import EnergyLike, K, SelectionLike
 from cbr.cycle.crossvalidation import CrossValidation
@@ -244,6 +245,8 @@ def fit(
         size = count_of(DEFAULT_SHARE if max_cases is None else max_cases, len(cases), classes)
     elif given := [name for name, rule in rules.items() if rule is not None]:
         raise InputError(f"{given[0]} steers the selection, so it needs max_cases or tolerance.")
+    for caution in cautions(cases):
+        warn(caution)
     trials: list[dict[str, Any]] = []
     if is_auto(similarity) or is_auto(reuse):
         similarities = _candidates(cases, opaque) if is_auto(similarity) else [similarity]

@@ -1,6 +1,7 @@
 """An immutable, columnar set of cases with stable ids."""
 
 import decimal
+import re
 import uuid
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -37,6 +38,13 @@ def to_id(value: Any) -> Id:
     return value
 
 
+def twin_id(id: Id) -> Id | None:
+    """The id of the other type that is written the same: "7" for 7, and 7 for "7"."""
+    if not isinstance(id, str):
+        return str(id)
+    return int(id) if re.fullmatch("0|-?[1-9][0-9]{0,99}", id) else None
+
+
 def to_ids(ids: Any) -> list[Id]:
     """One id or many, as a list without repeats."""
     many = isinstance(ids, Iterable) and not isinstance(ids, str)
@@ -50,8 +58,10 @@ def _id_column(name: str, column: Column) -> list[Id]:
             ids.append(to_id(value))
         except InputError as error:
             raise values.located(error, name, row) from None
-    if len(set(ids)) < len(ids):
-        repeated, count = Counter(ids).most_common(1)[0]
+    # A path or a file cannot tell 7 from "7".
+    keys = list(map(str, ids)) if len(set(map(type, ids))) > 1 else ids
+    if len(set(keys)) < len(ids):
+        repeated, count = Counter(keys).most_common(1)[0]
         raise DuplicateId(f"Column {name!r}: the id {shown(repeated)} is in {count} rows.")
     return ids
 
@@ -176,16 +186,18 @@ class CaseBase:
     def coded(self, columns: Mapping[str, Column], ids: Sequence[Id]) -> "CaseBase":
         """Other cases, in this base's schema and coding."""
         situations = self.situations.coded(columns, len(ids), grow=True)
-        extras = self.extras.coded(gathered(self.schema, columns, len(ids)), len(ids), grow=True)
+        columns = gathered(self.schema, columns, len(ids))
+        extras = self.extras.coded(columns, len(ids), grow=True, verbatim=self.schema.ignored)
         return CaseBase(self.schema, SharedList(ids), situations, extras)._checked()
 
-    def coded_case(self, case: Mapping[str, Any], id: Id) -> "CaseBase":
-        """One other case, in this base's schema and coding."""
+    def coded_case(self, case: Mapping[str, Any], id: Id, *, verbatim: bool = False) -> "CaseBase":
+        """One other case, in this base's coding. With `verbatim`, its outcome is not respelt."""
         situations = self.situations.coded_row(case, grow=True)
         if self.schema.parts:
             columns = gathered(self.schema, {name: [value] for name, value in case.items()}, 1)
             case = {name: column[0] for name, column in columns.items()}
-        extras = self.extras.coded_row(case, grow=True)
+        kept = self.schema.extras if verbatim else self.schema.ignored
+        extras = self.extras.coded_row(case, grow=True, verbatim=kept)
         return CaseBase(self.schema, SharedList([id]), situations, extras)._checked()
 
     def _checked(self) -> "CaseBase":
@@ -293,10 +305,17 @@ class CaseBase:
         extras = self.extras.extended(other.extras)
         return CaseBase(self.schema, self.id_list.extended(other.ids), situations, extras)
 
+    def known_outcome(self, outcome: Any) -> Any:
+        """A class in the spelling that the cases have for it. Any other outcome as it is."""
+        if type(outcome) is not str or self.outcome_column.kind != "category":
+            return outcome
+        code = self.extras.vocabularies[0].find_alike(outcome, label=True)
+        return outcome if code is None else self.label(code)
+
     def with_outcome(self, id: Id, outcome: Any) -> "CaseBase":
-        """A copy in which one case has another outcome."""
+        """A copy in which one case has another outcome, spelt as it is given."""
         positions = self.positions([id])
-        revised = self.coded_case({self.outcome_column.name: outcome}, id)
+        revised = self.coded_case({self.outcome_column.name: outcome}, id, verbatim=True)
         array = self.extras.data.copy()
         array[0, positions] = revised.outcomes
         return CaseBase(self.schema, self.id_list, self.situations, self.extras.like(array))

@@ -19,6 +19,8 @@ from cbr.errors import InputError, shown
 
 MOST_NUMERIC_CLASSES = 10
 _MOST_LONE_CLASSES = 30
+# Levels such as "very strongly agree" are shorter.
+_SENTENCE_WORDS = 4
 _BY_TYPE: dict[type, str] = {bool: "boolean", dt.date: "date", dt.datetime: "date"}
 
 
@@ -44,8 +46,16 @@ def _reads_as_number(value: Any) -> bool:
     return True
 
 
+def _is_sentence(text: str) -> bool:
+    """Unlike a name such as "Bank of New York", most of its words start without a capital."""
+    words = word_count(text)
+    return words >= _SENTENCE_WORDS and 2 * sum(x[0].isupper() for x in text.split()) <= words
+
+
 def label_kind(counts: Mapping[str, int]) -> str:
-    """For texts and how often each occurs: free "text" has many distinct ones of several words."""
+    """For texts and their counts: "text" is sentences, or many distinct ones of several words."""
+    if 2 * sum(map(_is_sentence, counts)) > len(counts):
+        return "text"
     many = len(counts) > max(5, sum(counts.values()) / 10)
     return "text" if many and sum(map(word_count, counts)) >= 3 * len(counts) else "category"
 

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any, Generic, TypeVar
 
 from cbr import codec
+from cbr.cases.spellings import Spellings
 from cbr.cases.values import spelling
 from cbr.cases.vectors import Vectors, as_vector, vector_key
 from cbr.resources import Lock
@@ -97,6 +98,8 @@ class Vocabulary:
         self.embeddings: dict[str, dict[int, Any]] = {}
         self._codes: dict[Hashable, int] = {}
         self._spelt: dict[str | None, int] = {}
+        self._spellings = Spellings()
+        self._indexed = 0
         self._lock = Lock()
 
     def take(self, codes: list[int]) -> "Vocabulary":
@@ -111,12 +114,25 @@ class Vocabulary:
     def find(self, value: Any) -> int | None:
         return self._codes.get(key_of(value))
 
-    def find_alike(self, value: Any) -> int | None:
-        """The code of the value, or else of its like in another type, as "2" is of 2."""
+    def find_alike(self, value: Any, *, label: bool = False) -> int | None:
+        """The code of the value, or else of its like in another type, as "2" is of 2.
+
+        A `label` is also found in another spelling, as "Yes" finds "yes".
+        """
         code = self.find(value)
         if code is not None or (text := spelling(value)) is None:
             return code
-        return self._spelt.get(text, None if type(value) is str else self._codes.get(text))
+        code = self._spelt.get(text, None if type(value) is str else self._codes.get(text))
+        return self._respelt(value) if code is None and label and type(value) is str else code
+
+    def _respelt(self, text: str) -> int | None:
+        """Most columns never meet another spelling, so labels are indexed when one comes."""
+        with self._lock:
+            for code in range(self._indexed, len(self.values)):
+                if type(known := self.values[code]) is str:
+                    self._spellings.add(known)
+            self._indexed = len(self.values)
+            return self._codes.get(self._spellings.find(text))
 
     def add(self, value: Any) -> int:
         key = key_of(value)

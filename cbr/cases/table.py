@@ -2,7 +2,7 @@
 
 import datetime as dt
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from itertools import repeat
 from typing import Any
 
@@ -13,7 +13,7 @@ from cbr.cases import values
 from cbr.cases.records import as_data
 from cbr.cases.schema import Attribute
 from cbr.cases.shared import Vocabulary, claim, detached
-from cbr.errors import InputError
+from cbr.errors import InputError, shown, warn
 
 Column = np.ndarray | Sequence[Any]
 # Values of these types tend to recur in a column, so each is coded once.
@@ -163,28 +163,46 @@ class Table:
         """Each row as a mapping that is the caller's own."""
         return as_rows(self.lists()) if self.attributes else [{} for _ in range(len(self))]
 
-    def coded_row(self, row: Mapping[str, Any], *, grow: bool = False) -> "Table":
-        """One mapping in this table's coding. With `grow`, new values join the vocabularies."""
+    def coded_row(
+        self, row: Mapping[str, Any], *, grow: bool = False, verbatim: Container[Attribute] = ()
+    ) -> "Table":
+        """One mapping in this table's coding. With `grow`, new values join the vocabularies.
+
+        A category takes the spelling that is known, except in the `verbatim` columns.
+        """
         novel: dict[int, Vocabulary] | None = None if grow else {}
         numbers: list[float] = []
         most = limits.MAGNITUDE
         for j, each in enumerate(self.attributes):
             value: Any = row.get(each.name)
             ready = type(value) in _NUMBERS and each.kind == "number" and -most <= value <= most
-            numbers.append(value if ready else self._code(j, value, novel, None))
+            numbers.append(value if ready else self._code(j, value, novel, None, verbatim))
         array = np.array(numbers, dtype=np.float64).reshape(-1, 1)
         return Table(array, self.attributes, self.vocabularies, novel, math.isnan(sum(numbers)))
 
-    def coded(self, columns: Mapping[str, Column], length: int, *, grow: bool = False) -> "Table":
+    def coded(
+        self,
+        columns: Mapping[str, Column],
+        length: int,
+        *,
+        grow: bool = False,
+        verbatim: Container[Attribute] = (),
+    ) -> "Table":
         """Columns in this table's coding. One that is absent is all gaps."""
         novel: dict[int, Vocabulary] | None = None if grow else {}
         array = np.full((len(self.attributes), length), np.nan)
         for j, attribute in enumerate(self.attributes):
             if attribute.name in columns:
-                array[j] = self._code_column(j, columns[attribute.name], novel)
+                array[j] = self._code_column(j, columns[attribute.name], novel, verbatim)
         return Table(array, self.attributes, self.vocabularies, novel)
 
-    def _code_column(self, j: int, column: Column, novel: dict[int, Vocabulary] | None) -> Any:
+    def _code_column(
+        self,
+        j: int,
+        column: Column,
+        novel: dict[int, Vocabulary] | None,
+        verbatim: Container[Attribute],
+    ) -> Any:
         kind = self.attributes[j].kind
         if isinstance(column, np.ndarray):
             if kind == "number" and column.dtype.kind in "biuf":
@@ -200,10 +218,10 @@ class Table:
         codes = []
         for row, value in enumerate(column):
             if type(value) not in _REPEATING:
-                codes.append(self._code(j, value, novel, row, first))
+                codes.append(self._code(j, value, novel, row, verbatim, first))
                 continue
             if value not in seen:
-                seen[value] = self._code(j, value, novel, row, first)
+                seen[value] = self._code(j, value, novel, row, verbatim, first)
             codes.append(seen[value])
         return codes
 
@@ -213,6 +231,7 @@ class Table:
         value: Any,
         novel: dict[int, Vocabulary] | None,
         row: int | None,
+        verbatim: Container[Attribute],
         exact: bool = False,
     ) -> float:
         value = values.plain(value)
@@ -225,6 +244,11 @@ class Table:
                 return math.nan if blank else values.to_float(attribute, value)
             value = value if type(value) is str else as_data(value)
             code = vocabulary.find(value) if exact else vocabulary.find_alike(value)
+            if code is None and not exact and attribute.kind == "category":
+                code = vocabulary.find_alike(value, label=attribute not in verbatim)
+                if code is not None and novel is None:
+                    known = shown(vocabulary.values[code])
+                    warn(f"Column {attribute.name!r}: took {shown(value)} for the known {known}.")
             # A stored model may have blank text as a value.
             if code is not None or values.is_blank(value):
                 return math.nan if code is None else code

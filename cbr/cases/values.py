@@ -15,6 +15,7 @@ import numpy as np
 
 from cbr import codec, limits
 from cbr.cases.schema import Attribute
+from cbr.cases.spellings import Spellings
 from cbr.errors import InputError, LimitError, shown
 from cbr.kernels import NOISE
 
@@ -169,6 +170,9 @@ def to_float(attribute: Attribute, value: Any) -> float:
     except ValueError:
         if (text := spelling(value)) in (alike := list(map(spelling, attribute.levels))) and text:
             return float(alike.index(text))
+        labels = Spellings(level for level in attribute.levels if isinstance(level, str))
+        if isinstance(value, str) and (label := labels.find(value)) is not None:
+            return float(attribute.levels.index(label))
         levels = shown(list(attribute.levels))
         raise InputError(f"{shown(value)} is not one of the levels {levels}") from None
 

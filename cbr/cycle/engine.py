@@ -475,7 +475,8 @@ class Engine:
             UnknownId: no case has such an id.
             InputError: the outcome does not suit its column.
         """
-        self._apply(Change("revise", [to_id(id)], outcome=as_data(plain(outcome))))
+        outcome = self._state.everything.known_outcome(as_data(plain(outcome)))
+        self._apply(Change("revise", [to_id(id)], outcome=outcome))
 
     def update(self, id: Id, values: Row) -> None:
         """Change some values of a case, active or archived. It keeps its id and its place.

@@ -5,11 +5,11 @@ A format (`delimited`, `arff`, `records`, `sheets`, `parquet`) gives blocks of r
 of queries.
 """
 
+from cbr.cases.screening import cautions
 from cbr.outputs import check_distinct, replacing
 from cbr.readers.options import ReadOptions
 from cbr.readers.queries import iter_queries, parse_value, read_queries
 from cbr.readers.reading import CaseFile, read_cases
-from cbr.readers.screening import cautions
 from cbr.writing import CsvWriter, output_format, write_table
 
 __all__ = [

@@ -120,7 +120,7 @@ def _floats_of(table: Table, column: int, given: Any) -> list[float]:
     """
     attribute, value = table.attributes[column], values.plain(given)
     if attribute.coded:
-        code = table.vocabularies[column].find_alike(value)
+        code = table.vocabularies[column].find_alike(value, label=attribute.kind == "category")
         return [] if code is None else [code]
     number = values.to_float(attribute, value)
     if attribute.kind != "number" or number.is_integer() or abs(number) >= 2**23:

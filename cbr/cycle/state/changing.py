@@ -8,7 +8,7 @@ import numpy as np
 
 from cbr import limits
 from cbr.cases import Attribute, CaseBase, Id, Table
-from cbr.cases.casebase import to_id, to_ids
+from cbr.cases.casebase import to_id, to_ids, twin_id
 from cbr.cases.inference import infer_attribute
 from cbr.cases.query.coding import checked_mapping
 from cbr.cases.query.wishes import check_no_wishes
@@ -16,7 +16,7 @@ from cbr.cases.schema import KindSpec
 from cbr.cases.values import plain
 from cbr.cycle.recipe import check_settings, is_auto
 from cbr.cycle.state.snapshot import ACTIVE, PRUNED, REMOVED, Change, State
-from cbr.errors import InputError, LimitError, shown, warn
+from cbr.errors import DuplicateId, InputError, LimitError, shown, warn
 
 
 def _coded(cases: CaseBase, case: Mapping[str, Any], id: Id) -> CaseBase:
@@ -37,7 +37,12 @@ def proposed(state: State, query: Any, outcome: Any, id: Id | None) -> tuple[Cas
     check_no_wishes(cases.situations, case, state.model.measure.takes_lists)
     if id is None and cases.schema.id:
         id = plain(case.get(cases.schema.id))
-    return _coded(cases, case, state.new_id() if id is None else to_id(id)), id is not None
+    if id is None:
+        return _coded(cases, case, state.new_id()), False
+    id = to_id(id)
+    if (twin := twin_id(id)) is not None and state.is_taken(twin):
+        raise DuplicateId(f"The id {shown(twin)} has been used, and {shown(id)} is written alike.")
+    return _coded(cases, case, id), True
 
 
 def _updated(cases: CaseBase, id: Id, values: Any) -> CaseBase | None:

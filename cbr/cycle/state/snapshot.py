@@ -1,5 +1,6 @@
 """An engine at one moment, and the changes that lead to the next. Nothing here is mutated."""
 
+import itertools
 import time
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
@@ -127,7 +128,7 @@ class State:
     def new_id(self) -> Id:
         """A whole number, or "case-N" in a base whose ids are strings."""
         if not len(self.everything) or not isinstance(self.everything.id_list[0], str):
-            return self.next_id
+            return next(id for id in itertools.count(self.next_id) if not self.is_taken(str(id)))
         number = len(self.everything) + len(self.retired)
         while self.is_taken(f"case-{number}"):
             number += 1

@@ -5,7 +5,8 @@ import shlex
 
 import numpy as np
 
-from cbr.cases import Attribute, CaseBase
+from cbr.cases.casebase import CaseBase
+from cbr.cases.schema import Attribute
 
 _SAMPLE = 20_000
 _FEWEST_CASES = 10
@@ -61,6 +62,9 @@ def _ranks(numbers: np.ndarray) -> np.ndarray:
 def _gives_away(
     attribute: Attribute, column: np.ndarray, outcomes: np.ndarray, *, classes: bool
 ) -> bool:
+    # A problem that recurs word for word is meant to have the same solution.
+    if attribute.kind == "text":
+        return False
     gaps = np.isnan(column)
     # A value that is filled in only after one outcome gives it away by its gaps.
     if gaps.any() and _explained(gaps, outcomes, classes=classes) > 0.99:
@@ -99,6 +103,8 @@ def cautions(cases: CaseBase) -> list[str]:
     rows = np.random.default_rng(0).choice(len(cases), min(len(cases), _SAMPLE), replace=False)
     outcome, classes, found = cases.schema.outcome, cases.schema.has_classes, []
     judged = outcome and len(rows) >= _FEWEST_CASES and not cases.schema.has_solutions
+    # The only attribute cannot be left out.
+    judged = judged and len(cases.schema.attributes) > 1
     for attribute, column in zip(cases.schema.attributes, cases.situations.data, strict=True):
         name = attribute.name
         ignore = f"ignore={name!r} (--ignore {shlex.quote(name)})"

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from cbr import CaseBase
+from cbr import CaseBase, CBRWarning, fit
 from cbr.readers import cautions
 
 RNG = np.random.default_rng(0)
@@ -44,3 +44,14 @@ def test_no_false_alarm(outcome):
         "y": outcome,
     }
     assert cautions(CaseBase.from_table(table, "y", kinds={"town": "category"})) == []
+
+
+def test_fit_reports_a_leak():
+    with pytest.warns(CBRWarning, match="'copy' gives the outcome 'y' away"):
+        fit(CaseBase.from_table({"copy": LABEL, "x": X, "y": LABEL}, "y"), "gower")
+
+
+def test_what_cannot_be_left_out_is_no_leak():
+    said = np.where(LABEL == "yes", "the printer will not print", "my mouse does not move")
+    assert cautions(CaseBase.from_table({"copy": LABEL, "y": LABEL}, "y")) == []
+    assert cautions(CaseBase.from_table({"said": said, "x": X, "y": LABEL}, "y")) == []
