@@ -47,12 +47,14 @@ def _retrieve(parser: Parser) -> None:
     flag(parser, "--min-similarity", "SHARE", "the least to show", type=share, default=0.0)
     text = "how much matches should differ from each other, from 0 (default) to 1"
     flag(parser, "--diversity", "SHARE", text, type=share, default=0.0)
+    flag(parser, "--reconsider", None, "search the cases that curation pruned too")
     _queried(parser)
 
 
 def _retain(parser: Parser) -> None:
     flags.model(parser)
     flags.rows(parser, "cases")
+    flag(parser, "--confirmed", None, "vouch for them, so that each decides an identical query")
     flags.reading(parser)
 
 
@@ -113,7 +115,7 @@ def _revise(parser: Parser) -> None:
 
 def _mark(parser: Parser) -> None:
     flags.model(parser)
-    text = "pinned (plans keep it), banned (plans drop it) or confirmed (it is no suspect)"
+    text = "pinned (plans keep it), banned (plans drop it) or confirmed (its outcome holds)"
     parser.add_argument(
         "mark", metavar="MARK", choices=("pinned", "banned", "confirmed"), help=text
     )
@@ -124,7 +126,9 @@ def _mark(parser: Parser) -> None:
 def _purge(parser: Parser) -> None:
     flags.model(parser)
     parser.add_argument("cases", metavar="ID", nargs="*", default=[], help="active or archived")
-    flag(parser, "--archive", None, "erase every removed and pruned case")
+    flag(
+        parser, "--archive", None, "erase every removed case, and every pruned one but corrections"
+    )
 
 
 def _curate(parser: Parser) -> None:

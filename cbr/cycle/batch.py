@@ -7,6 +7,7 @@ import numpy as np
 
 from cbr import registry, resources
 from cbr.cases.query.coding import Queries, wishful_queries
+from cbr.cycle.corrections import Corrections, narrowed
 from cbr.cycle.model import Model
 from cbr.cycle.retrieve import Scope
 from cbr.cycle.reuse import Answers
@@ -47,9 +48,8 @@ def solvable(state: State, scope: Scope | None) -> Scope:
 def revised(model: Model, solution: Solution, query: Callable[[], Any]) -> Solution:
     """After abstention and the revise hooks."""
     unsure = model.recipe.abstain is not None and solution.confidence < model.recipe.abstain
-    if unsure or (
-        model.recipe.min_familiarity and solution.familiarity < model.recipe.min_familiarity
-    ):
+    least = model.recipe.min_familiarity
+    if (unsure or (least and solution.familiarity < least)) and not solution._decided:
         solution.outcome = None
     for hook in model.hooks:
         with registry.blaming(hook, "revise hook"):
@@ -68,14 +68,17 @@ def _each_block(
     """The number of queries, and for each block its rows and what `read` makes of its answers."""
     model, scope, found = state.model, solvable(state, scope), []
     groups = wishful_queries(state.index.cases, queries, state.index.measure.takes_lists)
+    corrections = Corrections(state, scope)
+    calibrated |= bool(corrections)
     if calibrated or state.index.outcome_type.interpolates or model.reuse.energy.uses_bandwidth:
         model.calibration()  # once, and not in each thread
     for rows, group in groups:
         index, table = scope.seen_by(group), group.table
 
         def work(near: Neighbourhoods, part: slice, rows: Any = rows, group: Any = group) -> Any:
-            answers = Answers(model.reuse.energy, near, model.calibration)
-            return rows[part], read(answers, group._replace(table=group.table[part]))
+            # A query with wishes is a group of its own.
+            block = group if len(rows) == 1 else group._replace(table=group.table[part])
+            return rows[part], read(corrections.answers(near, block), block)
 
         found += model.reuse.in_blocks(work, index, table, index.measure.encode(table))
     return sum(len(rows) for rows, _ in groups), found
@@ -90,7 +93,8 @@ def solutions(state: State, queries: Any, scope: Scope | None = None) -> list[So
     def read(answers: Answers, block: Queries) -> list[Solution]:
         trust, table = Trust(state, block, answers), block.table
         found = [Solution(answers, row, table[row : row + 1], trust) for row in range(len(table))]
-        answers.near.__dict__.pop("pairs", None)  # the bulk of a block, and no longer needed
+        for near in (answers.near, getattr(answers, "plain", answers).near):
+            near.__dict__.pop("pairs", None)  # the bulk of a block, and no longer needed
         return found
 
     _, blocks = _each_block(state, queries, scope, read)
@@ -128,7 +132,7 @@ def ranges(state: State, queries: Any, level: float, scope: Scope, *, numeric: b
     check_solvable(state.index)
     bound = conformal.Bound(state, level, numeric=numeric)
     _, blocks = _each_block(
-        state, queries, scope, lambda answers, _: bound(answers), calibrated=True
+        state, queries, scope, lambda answers, _: narrowed(bound(answers), answers), calibrated=True
     )
     return _in_order(blocks)
 

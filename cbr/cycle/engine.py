@@ -17,16 +17,16 @@ from cbr.cases.schema import KindSpec
 from cbr.cases.values import plain
 from cbr.cycle import batch
 from cbr.cycle.aliases import Plugin
+from cbr.cycle.corrections import Corrections
 from cbr.cycle.recipe import SETTINGS, Recipe, Settings, check_settings
 from cbr.cycle.retain import Always
 from cbr.cycle.retrieve import Match, Retrieval, Scope
-from cbr.cycle.reuse import Answers
 from cbr.cycle.solution import Solution
 from cbr.cycle.state import changing
 from cbr.cycle.state.erasing import purging
 from cbr.cycle.state.journal import Journal, MemoryJournal, Transactions
 from cbr.cycle.state.receipts import Receipt
-from cbr.cycle.state.snapshot import ACTIVE, Change, Event, State
+from cbr.cycle.state.snapshot import ACTIVE, CONFIRMED, Change, Event, State
 from cbr.cycle.trust.assessment import Trust
 from cbr.energy.coat import total_energy
 from cbr.errors import InputError, PluginError, StorageError, shown
@@ -154,6 +154,7 @@ class Engine:
         weights: Weights | None = None,
         min_similarity: float = 0.0,
         diversity: float = 0.0,
+        reconsider: bool = False,
     ) -> list[Match]:
         """Find the cases that are most like a query.
 
@@ -172,6 +173,7 @@ class Engine:
             min_similarity: the least similarity of a match.
             diversity: from 0 to 1, how much a match's difference from the matches before it
                 counts against its similarity to the query.
+            reconsider: search the cases that curation or a budget pruned too.
 
         Returns:
             The matches, best first. Of equally similar cases, the earlier comes first.
@@ -179,7 +181,7 @@ class Engine:
         Raises:
             InputError: if the query or an option is bad.
         """
-        index = self._state.index
+        index = self._state.known_index() if reconsider else self._state.index
         retrieval = Retrieval(Scope(index, where, weights), k, min_similarity, diversity)
         return retrieval.one(one_query(index.cases, query, index.measure.takes_lists))
 
@@ -192,6 +194,7 @@ class Engine:
         weights: Weights | None = None,
         min_similarity: float = 0.0,
         diversity: float = 0.0,
+        reconsider: bool = False,
     ) -> list[list[Match]]:
         """`retrieve` for each row of a table, which is faster than a loop.
 
@@ -202,6 +205,7 @@ class Engine:
             weights: weights by attribute, in place of the measure's.
             min_similarity: the least similarity of a match.
             diversity: from 0 to 1, as in `retrieve`.
+            reconsider: search the pruned cases too.
 
         Returns:
             A list of matches for each query.
@@ -209,7 +213,7 @@ class Engine:
         Raises:
             InputError: if a query or an option is bad.
         """
-        index = self._state.index
+        index = self._state.known_index() if reconsider else self._state.index
         retrieval = Retrieval(Scope(index, where, weights), k, min_similarity, diversity)
         return retrieval.many(wishful_queries(index.cases, queries, index.measure.takes_lists))
 
@@ -234,7 +238,7 @@ class Engine:
         asked = one_query(state.index.cases, query, state.index.measure.takes_lists)
         index, table = scope.seen_by(asked), asked.table
         near = model.reuse.neighbourhoods(index, table, index.measure.encode(table))
-        answers = Answers(model.reuse.energy, near, model.calibration)
+        answers = Corrections(state, scope).answers(near, asked)
         solution = Solution(answers, 0, table, Trust(state, asked, answers))
         return batch.revised(model, solution, lambda: dict(query))
 
@@ -417,7 +421,13 @@ class Engine:
         return total_energy(state.index, state.model.reuse.outcome_similarity)
 
     def retain(
-        self, query: Row, outcome: Any = None, id: Id | None = None, *, key: str | None = None
+        self,
+        query: Row,
+        outcome: Any = None,
+        id: Id | None = None,
+        *,
+        key: str | None = None,
+        confirmed: bool = False,
     ) -> Id | None:
         """Offer a case to the retain policy.
 
@@ -427,6 +437,8 @@ class Engine:
             id: its id; by default the next free one.
             key: an idempotency key. It is stored with the case, so that the same call made again,
                 from any process, adds nothing and returns the same id.
+            confirmed: give it the mark "confirmed", so that it decides an identical query. If the
+                policy declines such a case, it is kept as a pruned one.
 
         Returns:
             The id, or None if the policy declined the case.
@@ -443,10 +455,14 @@ class Engine:
                 return known
             displaced = self._displaced(state, case)
             if displaced is None:
-                return None
+                if not confirmed:
+                    return None
+                displaced = case.ids
             self._transactions.apply(Change("retain", case.ids, case, receipt=receipt))
             if displaced:
                 self._transactions.apply(Change("prune", displaced))
+            if confirmed:
+                self._transactions.apply(Change("tag", case.ids, detail={"name": CONFIRMED}))
             return case.id_list[0]
 
     def _displaced(self, state: State, case: CaseBase) -> list[Id] | None:
@@ -465,7 +481,7 @@ class Engine:
         return to_ids(verdict)
 
     def revise(self, id: Id, outcome: Any) -> None:
-        """Correct the outcome of a case.
+        """Correct the outcome of a case. It then decides an identical query, even if it is pruned.
 
         Args:
             id: the case, active or archived.

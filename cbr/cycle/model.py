@@ -72,6 +72,7 @@ class Model:
         by_hand: whether the measure came fitted, and so is not to be fitted again unasked.
         provisional: whether it was fitted on too few cases, and so is again at each change.
         stand_in: the measure that serves while the one asked for has too few cases to learn from.
+        corrections_reach: whether they sway near queries too. An older file's do after a refit.
         trials: what an "auto" fit compared.
     """
 
@@ -85,6 +86,7 @@ class Model:
     by_hand: bool = False
     provisional: bool = False
     stand_in: Similarity | None = None
+    corrections_reach: bool = True
     trials: tuple[Mapping[str, Any], ...] = ()
 
     @classmethod
@@ -236,6 +238,7 @@ class Model:
         The few that maintenance keeps are no sample to learn from, or to leave out in turn.
         """
         model, index = self.learnt(cases, anew=anew)
+        model = attrs.evolve(model, corrections_reach=self.corrections_reach or anew)
         if active is None or len(active) == len(cases):
             return attrs.evolve(model, curated=self.curated and not anew).tuned_on(index), index
         return model.tuned_on(index, active), index.take(active)

@@ -162,6 +162,7 @@ class Scope:
         weights: Mapping[str, float] | None = None,
     ) -> None:
         self.index, self.weights = index, checked_weights(weights)
+        self.where = where
         self.filter = None if where is None else Filter(index.cases, where)
 
     def gather(self) -> None:

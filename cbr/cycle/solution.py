@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 import attrs
 import numpy as np
 
-from cbr.cases import Table
+from cbr.cases import Id, Table
 from cbr.cases.strict_json import jsonable
+from cbr.cycle.corrections import Corrected, pull_on
 from cbr.cycle.explain import attribution
 from cbr.cycle.explain.sentences import Explainer
 from cbr.cycle.retrieve import Match, matches
@@ -61,7 +62,14 @@ class Solution:
     def __getstate__(self) -> dict[str, Any]:
         return {
             name: getattr(self, name)
-            for name in (*self._PARTS, *self._REASONS, "has_evidence", "weights", "familiarity")
+            for name in (
+                *self._PARTS,
+                *self._REASONS,
+                "has_evidence",
+                "weights",
+                "familiarity",
+                "corrections",
+            )
         }
 
     def to_dict(
@@ -166,6 +174,8 @@ class Solution:
     def confidence(self) -> float:
         """The probability of the answer. For a number, the similarity of the best case."""
         answers = self._answers
+        if self._decided and not self._type.categorical:
+            return 1.0
         return self._type.confidence(
             lambda: float(answers.probabilities[self._row, answers.winners[self._row]]),
             lambda: float(answers.near.index.measure.similarity_of(self._ranked[1][:1])[0]),
@@ -177,6 +187,22 @@ class Solution:
         number is the median.
         """
         return self._row not in self._answers.near.blind
+
+    @property
+    def _decided(self) -> bool:
+        pull = pull_on(self._answers, self._row)
+        return pull is not None and pull.decides
+
+    @cached_property
+    def corrections(self) -> Mapping[Id, float]:
+        """By id, the confirmed or revised cases that had a say of their own, and their shares of
+        the answer. A pruned one is not among the `matches`.
+        """
+        answers = self._answers
+        if not isinstance(answers, Corrected) or (pull := answers.pulls.get(self._row)) is None:
+            return {}
+        ids = answers.index.cases.id_list.take(pull.positions.tolist())
+        return dict(zip(ids, pull.shares.tolist(), strict=True))
 
     @cached_property
     def margin(self) -> float:
@@ -240,7 +266,11 @@ class Solution:
         adaptation = self._trust.state.model.reuse.adaptation
         if adaptation is None or not self.has_evidence:
             return []
-        return attribution.adjustments(self._answers, self._row, self._query, adaptation)
+        answers = self._answers
+        if not isinstance(answers, Corrected):
+            return attribution.adjustments(answers, self._row, self._query, adaptation)
+        plain = attribution.adjustments(answers.plain, self._row, self._query, adaptation)
+        return answers.adjustments(plain, self._row, self._query, adaptation)
 
     @cached_property
     def explanation(self) -> str:
@@ -262,22 +292,25 @@ class Solution:
     @cached_property
     def _evidence(self) -> list[Evidence]:
         answers, row = self._answers, self._row
+        if isinstance(answers, Corrected) and not self._type.categorical:
+            answers = answers.plain  # the energy has not scored what only a correction offers
         best = self._best(MOST_WEIGHED)
         rivals = answers.near.present[row].copy()
         winner = answers.winners[row]
         rivals[winner] = False
         if not rivals.any() or len(best) < 2 or not self.has_evidence:
             return [Evidence(match, 0.0) for match in best]
-        without = answers.energy.energies(self._without_each(len(best)), answers.bandwidth)
+        variants = self._without_each(answers.near, len(best))
+        without = answers.energy.energies(variants, answers.bandwidth)
         energies = np.vstack([answers.raw[row], without])
         with np.errstate(invalid="ignore"):
             leads = self._type.rival(energies[:, rivals]) - energies[:, winner]
             effects = np.nan_to_num(leads[0] - leads[1:], posinf=np.inf, neginf=-np.inf)
         return list(map(Evidence, best, effects.tolist()))
 
-    def _without_each(self, count: int) -> Neighbourhoods:
+    def _without_each(self, near: Neighbourhoods, count: int) -> Neighbourhoods:
         """The query `count` times, each time without one of its best cases."""
-        near, row = self._answers.near, self._row
+        row = self._row
         queries = near.queries.take(np.full(count, row))
         positions, keys, outcomes = self._ranked
         variants: Neighbourhoods

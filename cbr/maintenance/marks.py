@@ -9,7 +9,7 @@ from cbr.cases import Id
 from cbr.cases.casebase import to_ids
 from cbr.cycle.engine import Engine
 from cbr.cycle.inner import apply_change, state_of
-from cbr.cycle.state.snapshot import Change, State
+from cbr.cycle.state.snapshot import CONFIRMED, REVISED, Change, State
 from cbr.errors import check_choice
 
 Mark = Literal["pinned", "banned", "confirmed"]
@@ -27,6 +27,8 @@ def set_mark(
     """Within a transaction. Only the cases that it changes go into the history."""
     state = state_of(engine)
     having = ids_with(state, name)
+    if name == CONFIRMED and not on:
+        having |= state.tags.get(REVISED, frozenset())
     state.everything.positions(ids)
     steps = [("tag" if on else "untag", name, [id for id in ids if (id in having) != on])]
     if on and name in _OPPOSITES:
@@ -43,8 +45,8 @@ def mark(engine: Engine, ids: Id | Iterable[Id], name: Mark) -> None:
         engine: the engine that stores the mark.
         ids: of active or archived cases.
         name: "pinned", which plans and budgets keep; "banned", which plans drop; or "confirmed",
-            whose outcome is right, so that the audit no longer lists it as a suspect. A pin lifts a
-            ban, and a ban a pin.
+            whose outcome is right, so that it decides an identical query and is no suspect. A pin
+            lifts a ban, and a ban a pin.
 
     Raises:
         InputError: if the name or an id is unknown.
@@ -63,6 +65,8 @@ def mark(engine: Engine, ids: Id | Iterable[Id], name: Mark) -> None:
 
 def unmark(engine: Engine, ids: Id | Iterable[Id], name: Mark) -> None:
     """Take a mark off some cases. Those that lack it are left alone.
+
+    Taking "confirmed" off a revised case makes it an ordinary one too.
 
     Args:
         engine: the engine that stores the mark.

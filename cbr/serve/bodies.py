@@ -89,6 +89,7 @@ class Retrieve(Scope):
     k: K = 5
     min_similarity: Share = 0.0
     diversity: Share = 0.0
+    reconsider: bool = Field(False, description="Searches the pruned cases too.")
 
 
 class Selection(Body):
@@ -108,6 +109,7 @@ class Retain(Body):
     case: Values
     outcome: Outcome = None
     id: int | Annotated[str, Field(min_length=1, max_length=limits.NAME)] | None = None
+    confirmed: bool = Field(False, description="Makes it decide an identical query.")
 
 
 class Edit(Body):

@@ -35,7 +35,8 @@ def save(engine: Engine, path: PathLike, *, archive: bool = True, overwrite: boo
     Args:
         engine: in memory or live.
         path: where to write.
-        archive: whether to keep the removed and pruned cases.
+        archive: whether to keep the removed and pruned cases. A pruned one that was confirmed or
+            revised is kept in any case, because it still answers.
         overwrite: replace a model even if retained cases, corrections or other changes go with it.
 
     Raises:
@@ -63,10 +64,10 @@ def save(engine: Engine, path: PathLike, *, archive: bool = True, overwrite: boo
     visit = visits.get(str(target))
     loaded = visit is not None and visit.loaded
     state = state_of(engine)
-    if not archive and state.marks.any():
+    if not archive and (erasing := erasing_archive(state)).ids:
         # Where the engine came from, this erases cases. Elsewhere it leaves them out of a copy.
         detail = {} if loaded else {"by": "save"}
-        state = state.after(attrs.evolve(erasing_archive(state), detail=detail))
+        state = state.after(attrs.evolve(erasing, detail=detail))
     with encoding(name):
         records = snapshot.to_records(state)
     with explaining(name, "write"):

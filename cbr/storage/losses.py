@@ -1,7 +1,7 @@
 """What a save would lose of the model that it replaces.
 
 One rule: each event in the file's history must be in the engine's too. An event is known by its
-time. One whose `detail["by"]` is "fit" or "save" was not entered by a person, and may go.
+time. One whose `detail["by"]` is set, as by a fit or a save, was entered by no person, and may go.
 """
 
 from collections import Counter

@@ -5,8 +5,11 @@ A plugin's `set_state` takes every state that the plugin has ever written, so th
 
 from typing import Any
 
+import attrs
+
 from cbr.cases import CaseBase
 from cbr.cases.values import is_blank
+from cbr.cycle.state.snapshot import REVISED, State, revised_after
 
 _PLUGINS = ("similarity", "reuse", "outcome_similarity", "adapt", "revise", "retain")
 
@@ -27,8 +30,17 @@ def revised_outcome(outcome: object, cases: CaseBase) -> None:
         cases.extras.vocabularies[0].add(outcome)
 
 
+def revised_cases(state: State) -> State:
+    """Formats 1 and 2 tell only in the history which cases were revised."""
+    if REVISED in state.tags:
+        return state
+    revised = revised_after(frozenset(), state.history, state.everything.schema)
+    return attrs.evolve(state, tags={**state.tags, REVISED: revised}) if revised else state
+
+
 def model(data: dict[str, Any]) -> dict[str, Any]:
     """Formats 1 and 2 have one list of settings, in which the plugins and k are as fitted."""
+    data = {"corrections_reach": False} | data
     if "settings" not in data:
         return data
     recipe = dict(data["settings"])
@@ -52,5 +64,6 @@ def model(data: dict[str, Any]) -> dict[str, Any]:
         "scales": scales,
         "curated": data.get("curated", False),
         "by_hand": False,
+        "corrections_reach": False,
         "provisional": data["provisional"],
     }

@@ -40,6 +40,7 @@ def to_data(model: Model) -> Any:
         },
         "curated": model.curated,
         "by_hand": model.by_hand,
+        "corrections_reach": model.corrections_reach,
         "provisional": model.provisional,
     }
     return codec.encode(data, registry.describe)
@@ -61,6 +62,7 @@ def from_data(encoded: Any, cases: CaseBase) -> tuple[Model, CaseIndex]:
         trials=tuple(map(dict, data["trials"])),
         curated=bool(data["curated"]),
         by_hand=bool(data["by_hand"]),
+        corrections_reach=bool(data["corrections_reach"]),
         provisional=bool(data["provisional"]),
     )
     model, index = model.learnt(cases, anew=False)

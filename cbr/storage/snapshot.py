@@ -135,7 +135,7 @@ def from_records(
         receipts=Receipts.of(identity["receipts"]),
         erased=frozenset(map(checked_time, identity["erased"])),
     )
-    return state, rest
+    return migrations.revised_cases(state), rest
 
 
 def _schema(data: dict[str, Any]) -> Schema:

@@ -32,6 +32,15 @@ def test_a_new_column_is_filled_from_a_file_and_fitted(run, folder, fit, ids):
     assert [event.action for event in engine.history] == ["add_column", "update", "update", "refit"]
 
 
+def test_a_confirmed_case_decides_and_a_pruned_one_is_retrieved(run):
+    run("fit wood.csv --outcome grade --id tag --max-cases 10 -o m.cbr")
+    query = "length=8.9 wood=oak cut=2024-01-05"
+    run(f"retain m.cbr {query} grade=poor --confirmed")
+    assert "decides the answer" in " ".join(run(f"predict m.cbr {query} --explain").out.split())
+    line = f"retrieve m.cbr {query} -k all --format csv"
+    assert [len(run(line + flag).rows) for flag in ("", " --reconsider")] == [11, 61]
+
+
 def test_only_the_settings_that_are_given_change(run, model):
     out = run(f"configure {model} -k all --abstain 60% --reuse vote").out
     assert "vote, over every case" in out and "60" in out

@@ -9,6 +9,7 @@ from fastapi import FastAPI
 from fastapi.testclient import TestClient
 
 import cbr
+from cbr.cycle.inner import Change, apply_change
 from cbr.errors import InputError
 from cbr.serve import create_app
 from cbr.serve.batching import solved
@@ -35,6 +36,20 @@ def test_solve_replies_with_the_engines_own_solution(client, path):
     filters = {"town": cbr.Not("Ely"), "income": cbr.Between(25), "tags": cbr.Contains("joint")}
     expected = engine.solve(QUERY, where=filters, weights={"debt": 3})
     assert client.post("/solve", json=body).json() == expected.to_dict(level=0.9, explain=True)
+
+
+def test_a_confirmed_case_decides_and_is_retrieved_once_pruned(client, path):
+    usual = client.post("/solve", json={"query": QUERY}).json()["probabilities"]
+    rare = min(usual, key=usual.get)
+    id = client.post("/cases", json={"case": QUERY, "outcome": rare, "confirmed": True}).json()[
+        "id"
+    ]
+    with cbr.connect(path) as engine:
+        apply_change(engine, Change("prune", [id]))
+    assert client.post("/solve", json={"query": QUERY}).json()["outcome"] == rare
+    for reconsider in (False, True):
+        reply = client.post("/retrieve", json={"query": QUERY, "reconsider": reconsider})
+        assert (id in ids(reply, "matches")) == reconsider
 
 
 def test_a_batch_is_answered_as_its_queries_are_alone(client):

@@ -34,7 +34,7 @@ def run_retain(args: Namespace) -> None:
             before = len(engine.cases)
             for number, row in enumerate(track(rows, "Retaining"), 1):
                 try:
-                    ids.append(engine.retain(row))
+                    ids.append(engine.retain(row, confirmed=args.confirmed))
                 except InputError as error:
                     where = f"{path}, case {number:,} of {len(rows):,}: " if path else ""
                     raise type(error)(f"{where}{error} Nothing was retained.") from error

@@ -9,6 +9,7 @@ from typing import Any
 from cbr.cases import CaseBase
 from cbr.cli import inputs, outputs, queries
 from cbr.cycle import Match
+from cbr.cycle.inner import state_of
 from cbr.errors import warn
 from cbr.formatting import counted, value_text
 from cbr.readers.reading import find_name
@@ -95,8 +96,9 @@ def run_retrieve(args: Namespace) -> None:
     path = queries.file_of(args)
     results = outputs.Results(args, inputs.files_among(args.model, path))
     engine = load(args.model)
-    cases = engine.cases
+    cases = state_of(engine).known_index().cases if args.reconsider else engine.cases
     options = {"k": args.k, "min_similarity": args.min_similarity, "diversity": args.diversity}
+    options["reconsider"] = args.reconsider
     retrieve = partial(engine.retrieve_many, **options, **queries.scope(args, cases))
     # A lone attribute's name is a query that lacks its value, and not a file.
     words = path is None or (find_name(path, cases.schema.known) and not os.path.exists(path))

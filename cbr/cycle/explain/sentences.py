@@ -8,6 +8,7 @@ import numpy as np
 from cbr.cases import Table
 from cbr.cases.query.filters import Filter, Not
 from cbr.cases.strict_json import as_text
+from cbr.cycle.corrections import Corrected
 from cbr.cycle.explain.attribution import Adjustment
 from cbr.cycle.retrieve import Match, matches
 from cbr.cycle.reuse import Answers
@@ -44,6 +45,7 @@ class Explainer:
 
     def sentences(self) -> Iterator[str]:
         yield from self._answer()
+        yield from self._correction()
         if not self.solution.has_evidence:
             yield "No case resembles the query, so this rests on all the outcomes alike."
             return
@@ -72,6 +74,22 @@ class Explainer:
         else:
             revised = f"{self.name} = {_text(solution.outcome, 4)}"
             yield f"The answer is {revised}, by a revise hook. The cases point to {answer}."
+
+    def _correction(self) -> Iterator[str]:
+        answers = self.answers
+        if not isinstance(answers, Corrected) or (pull := answers.pulls.get(self.row)) is None:
+            return
+        slot = int(pull.shares.argmax())
+        match = answers.matches(self.row, self.query)[slot]
+        case = f"A person confirmed or corrected case {self._case(match)}"
+        share = percent(pull.shares[slot], 0)
+        if pull.decides:
+            yield f"{case}, which is identical to the query, so it decides the answer."
+        elif pull.copies is None:
+            yield f"{case}, which is near the query, so it makes {share} of the answer."
+        else:
+            crowd = f"{pull.copies:,} other cases are identical to the query too"
+            yield f"{case}, but {crowd}, so it makes only {share} of the answer."
 
     def _movers(self) -> Iterator[str]:
         moves, numeric = self.solution.contributions, self.kind.interpolates

@@ -135,7 +135,7 @@ def configuring(state: State, given: Mapping[str, Any]) -> Change:
     if not given:
         return Change("configure")
     model, stale = state.model.configured(**given)
-    if stale and model.curated and not (state.marks == PRUNED).any():
+    if stale and model.curated and (state.is_abridged or not (state.marks == PRUNED).any()):
         warn(
             f"The model has only the {len(state.index):,} cases that were kept, so it is tuned on "
             "those few. For better results, configure the model that has its archive."

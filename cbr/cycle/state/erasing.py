@@ -134,11 +134,13 @@ def purging(state: State, ids: list[Id]) -> Change:
 
 def erasing_archive(state: State) -> Change:
     """The pruned cases are what the model has learnt from, so it cannot learn again
-    without them.
+    without them. Those that are corrections stay, because they still answer.
     """
-    ids = state.everything.id_list.take(np.flatnonzero(state.marks).tolist())
+    leaving = state.status != ACTIVE
+    leaving[state.everything.positions(state.corrections([PRUNED]))] = False
+    ids = state.everything.id_list.take(np.flatnonzero(leaving).tolist())
     if not ids:
         return Change("purge")
-    if (state.marks == PRUNED).any():
+    if (state.status[leaving] == PRUNED).any():
         return _erasing(state, ids, assessment.without_archive(state), relearn=False)
     return _erasing(state, ids, state.model, relearn=None)

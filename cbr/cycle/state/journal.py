@@ -152,3 +152,5 @@ class Transactions:
         change = draft.state.completed(change)
         draft.state = draft.state.after(change)
         draft.changes.append(change)
+        if change.action != "retain" and (stranded := draft.state.stranded()):
+            self.apply(Change("restore", stranded, detail={"by": "correction"}))

@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 
 from cbr import codec
-from cbr.cases import CaseBase, Id
+from cbr.cases import CaseBase, Id, Schema
 from cbr.cases.shared import SharedList
 from cbr.cycle.model import PROVISIONAL_SIZE, Model
 from cbr.cycle.recipe import Recipe
@@ -19,6 +19,9 @@ from cbr.similarity.index import CaseIndex
 
 # The status of a case. One that maintenance archived is pruned, and still serves as a reference.
 ACTIVE, REMOVED, PRUNED = 0, 1, 2
+# The tags of the cases whose outcome a person stands for. Only the first is a mark that users see.
+CONFIRMED = "confirmed"
+REVISED = "revised"
 
 
 class Event(NamedTuple):
@@ -57,6 +60,24 @@ class Change:
     detail: Mapping[str, Any] = attrs.field(factory=dict)
     receipt: Receipt | None = None
     time: float = attrs.field(factory=time.time)
+
+
+def _revises(event: Event, schema: Schema) -> bool:
+    if event.action != "update" or schema.outcome is None:
+        return event.action == "revise"
+    return schema.outcome.name in event.detail["to"]
+
+
+def revised_after(before: frozenset[Id], events: Iterable[Event], schema: Schema) -> frozenset[Id]:
+    """The ids of the revised cases. Taking the mark "confirmed" off one makes it ordinary again."""
+    changes: dict[Id, bool] = {}
+    for event in events:
+        lifts = event.action == "untag" and event.detail["name"] == CONFIRMED
+        if lifts or _revises(event, schema):
+            changes |= dict.fromkeys(event.ids, not lifts)
+    if not changes:
+        return before
+    return before.difference(changes).union(id for id, revised in changes.items() if revised)
 
 
 def first_free_id(ids: Any, start: int = 0) -> int:
@@ -146,6 +167,9 @@ class State:
             entries = fields.pop("entries", [(change.ids, change.detail)])
             events = [Event(change.time, change.action, *entry) for entry in entries]
             fields["history"] = self.history.extended(events)
+            before = self.tags.get(REVISED, frozenset())
+            if (revised := revised_after(before, events, self.everything.schema)) is not before:
+                fields["tags"] = {**fields.get("tags", self.tags), REVISED: revised}
         return attrs.evolve(self, **fields)
 
     def known(self) -> tuple[CaseBase, np.ndarray]:
@@ -154,6 +178,53 @@ class State:
         if (status == PRUNED).any():
             cases = self.everything.take(np.flatnonzero(status != REMOVED))
         return cases, np.flatnonzero(status[status != REMOVED] == ACTIVE)
+
+    def known_index(self) -> CaseIndex:
+        """Those cases under the engine's measure. It is kept for the next call."""
+        everything, index = self.index.cache.get("known index", (None, None))
+        if everything is not self.everything:
+            cases, active = self.known()
+            if len(active) == len(cases):
+                return self.index
+            index = CaseIndex(cases, self.index.measure)
+            self.index.cache["known index"] = (self.everything, index)
+        return index
+
+    @property
+    def has_corrections(self) -> bool:
+        """A quick test, which may also hold if they are all removed or banned."""
+        return bool(self.tags.get(CONFIRMED) or self.tags.get(REVISED))
+
+    def _corrected(self) -> np.ndarray:
+        """The positions of the cases that were confirmed or revised, and are not banned."""
+        ids = self.tags.get(CONFIRMED, frozenset()) | self.tags.get(REVISED, frozenset())
+        ids -= self.tags.get("banned", frozenset())
+        # A fold of a validation has the tags of cases that it lacks.
+        return np.sort(self.everything.positions(id for id in ids if id in self.everything))
+
+    def corrections(self, statuses: Iterable[int] = (ACTIVE, PRUNED)) -> CaseBase:
+        """The cases whose outcome a person stands for."""
+        positions = self._corrected() if self.everything.schema.outcome else np.zeros(0, np.int64)
+        return self.everything.take(positions[np.isin(self.status[positions], list(statuses))])
+
+    def last_corrected(self, ids: list[Id]) -> list[Id]:
+        """Those of the ids that the latest of their confirmations and revisions was about."""
+        for at in reversed(range(len(self.history))):
+            event = self.history[at]
+            confirms = event.action == "tag" and event.detail["name"] == CONFIRMED
+            corrects = confirms or _revises(event, self.everything.schema)
+            if corrects and (found := [id for id in ids if id in event.ids]):
+                return found
+        return ids
+
+    def stranded(self) -> list[Id]:
+        """A pruned correction of each class that no active case has, and no answer could be."""
+        classes = self.everything.schema.has_classes
+        if not (classes and self.has_corrections and (self.marks == PRUNED).any()):
+            return []
+        cases = self.corrections([PRUNED])
+        codes, first = np.unique(cases.outcomes, return_index=True)
+        return cases.id_list.take(first[~np.isin(codes, self.index.cases.outcomes)].tolist())
 
     @property
     def is_abridged(self) -> bool:
@@ -194,6 +265,12 @@ def _retain(state: State, change: Change) -> dict[str, Any]:
     if before is state.everything:
         # What familiarity searches. It need not encode every case again.
         index.cache["known"] = (everything, scales, known.extended(change.cases))
+    before, reconsidered = state.index.cache.get("known index", (None, None))
+    if before is state.everything:
+        index.cache["known index"] = (everything, reconsidered.extended(change.cases))
+    before, *corrections = state.index.cache.get("corrections", (None,))
+    if before is state.everything:
+        index.cache["corrections"] = (everything, *corrections)
     return {
         "index": index,
         "everything": everything,

@@ -6,6 +6,7 @@ import attrs
 import numpy as np
 
 from cbr.cases.query.coding import Queries
+from cbr.cycle.corrections import narrowed
 from cbr.cycle.model import Model
 from cbr.cycle.reuse import Answers
 from cbr.cycle.state.snapshot import State
@@ -30,7 +31,8 @@ class Trust:
         """For each query, its interval or its set of outcomes."""
         key = (conformal.checked_level(level), numeric)
         if key not in self._ranges:
-            self._ranges[key] = conformal.Bound(self.state, level, numeric=numeric)(self.answers)
+            bound = conformal.Bound(self.state, level, numeric=numeric)
+            self._ranges[key] = narrowed(bound(self.answers), self.answers)
         return self._ranges[key]
 
 

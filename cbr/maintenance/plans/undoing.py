@@ -98,7 +98,10 @@ def undo(engine: Engine) -> None:
         events = applied(state_of(engine))
         if not events:
             raise InputError("No plan is applied to this engine, so there is none to undo.")
-        pruned, cases = events[0].ids, state_of(engine).everything
-        if pruned and not any(id in cases for id in pruned):
+        state = state_of(engine)
+        left = {id for id in events[0].ids if id in state.everything}
+        if state.model.scales.abridged or state.is_abridged:
+            left.difference_update(state.corrections([PRUNED]))  # which outlast the archive
+        if events[0].ids and not left:
             raise InputError("The model was saved without its archive, so no plan can be undone.")
         take_back(engine, events, events[0].detail["k"], None)

@@ -82,6 +82,7 @@ def retrieve(body: bodies.Retrieve, service: Served) -> Reply:
         body.k,
         min_similarity=body.min_similarity,
         diversity=body.diversity,
+        reconsider=body.reconsider,
         **_scope(body),
     )
     return Reply({"matches": [match.to_dict() for match in matches]})

@@ -99,7 +99,9 @@ async def retain(
     """Add a case. Sent again with the same idempotency key, it adds nothing more."""
 
     def change(engine: Engine) -> Id | None:
-        return engine.retain(body.case, body.outcome, body.id, key=idempotency_key)
+        return engine.retain(
+            body.case, body.outcome, body.id, key=idempotency_key, confirmed=body.confirmed
+        )
 
     return Reply({"id": await service.change(change)})
 

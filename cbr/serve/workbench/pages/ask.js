@@ -20,7 +20,7 @@ function keeper(model, query, suggested) {
   const newKey = () => crypto.getRandomValues(new BigUint64Array(2)).join("-");
   let key = newKey();
   async function keep() {
-    const body = { case: query, outcome: outcome?.read() };
+    const body = { case: query, outcome: outcome?.read(), confirmed: Boolean(outcome) };
     const { id } = await change("POST", "cases", { body, headers: { "Idempotency-Key": key } });
     const stored = id !== null && await get(about("cases", id));
     const undo = () => remove(stored).then(() => fill(place, form), (key = newKey()));

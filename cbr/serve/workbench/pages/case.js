@@ -65,7 +65,7 @@ function actions(found, changed) {
   return [
     toggle("pinned", "Pin", "Curation always keeps a pinned case"),
     toggle("banned", "Ban", "Curation never keeps a banned case"),
-    toggle("confirmed", "Confirm", "A confirmed case does not come up for review"),
+    toggle("confirmed", "Confirm", "A confirmed case decides an identical question, and does not come up for review"),
     found.status === "active"
       ? button("Remove", () => changed("Removed. It can be brought back.", remove(found), restore), { class: "danger" })
       : button("Bring back", () => changed("It is in use again.", restore(found), remove)),
