@@ -335,6 +335,15 @@ class Corrected(Answers):
             targets[row] = start + pull.shares @ (outcomes - start)
         return targets
 
+    def before(self) -> Answers:
+        """What the energy alone gives: its number, or its probabilities of these same answers."""
+        if self.near.outcome_type.interpolates:
+            return self.plain
+        _ = self.targets  # chosen now, so that the copy has them
+        view = copy.copy(self)
+        view.probabilities = self._widened(self.plain.probabilities, 0.0)
+        return view
+
     def matches(self, row: int, query: Table) -> list[Match]:
         """The corrections behind one answer, in the order of its pull."""
         positions = self.pulls[row].positions

@@ -254,23 +254,38 @@ class Solution:
         """By attribute, the greatest first: how far each moved the answer from the `baseline`.
 
         They add up to the difference: in the outcome's units, or in the probability of the class.
+        The entry "a correction" is what the `corrections` added.
         It is empty under a measure whose score does not split by attribute, or with no evidence.
         """
         if not self.has_evidence:
             return {}
-        return attribution.contributions(self._answers, self._row, self._query, self.adjustments)
+        answers = self._answers
+        if not isinstance(answers, Corrected) or self._row not in answers.pulls:
+            return attribution.contributions(answers, self._row, self._query, self.adjustments)
+        moves = attribution.contributions(answers.before(), self._row, self._query, self._adapted)
+        reached = answers.targets[self._row]
+        if not self._type.interpolates:
+            reached = answers.probabilities[self._row, answers.winners[self._row]]
+        if moves:
+            moves["a correction"] = float(reached - self.baseline - sum(moves.values()))
+        return dict(sorted(moves.items(), key=lambda item: -abs(item[1])))
+
+    @cached_property
+    def _adapted(self) -> list[attribution.Adjustment]:
+        """The adjustments, before any correction."""
+        adaptation = self._trust.state.model.reuse.adaptation
+        if adaptation is None or not self.has_evidence:
+            return []
+        answers = self._answers.plain if isinstance(self._answers, Corrected) else self._answers
+        return attribution.adjustments(answers, self._row, self._query, adaptation)
 
     @cached_property
     def adjustments(self) -> list[attribution.Adjustment]:
         """Under adaptation, how each match's outcome was moved, and its share of the answer."""
         adaptation = self._trust.state.model.reuse.adaptation
-        if adaptation is None or not self.has_evidence:
-            return []
-        answers = self._answers
-        if not isinstance(answers, Corrected):
-            return attribution.adjustments(answers, self._row, self._query, adaptation)
-        plain = attribution.adjustments(answers.plain, self._row, self._query, adaptation)
-        return answers.adjustments(plain, self._row, self._query, adaptation)
+        if adaptation is None or not isinstance(self._answers, Corrected):
+            return self._adapted
+        return self._answers.adjustments(self._adapted, self._row, self._query, adaptation)
 
     @cached_property
     def explanation(self) -> str:

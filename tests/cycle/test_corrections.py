@@ -74,6 +74,10 @@ def test_a_confirmed_case_decides_and_leaves_far_queries_alone(kind, reuse, k):
     assert beside.to_dict(explain=True) == before.to_dict(explain=True)
     prune(engine, [id])
     assert_decided(engine, kind)
+    solution = engine.solve(QUERY)
+    reached = solution.outcome if kind == "number" else solution.probabilities[RIGHT[kind]]
+    assert solution.baseline + sum(solution.contributions.values()) == pytest.approx(reached)
+    assert next(iter(solution.contributions)) == "a correction"
 
 
 @pytest.mark.parametrize("kind", RIGHT)

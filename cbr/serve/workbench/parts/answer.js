@@ -87,7 +87,7 @@ export function movers(model, { solution, query }) {
   const moves = Object.entries(solution.contributions ?? {}).sort((a, b) => Math.abs(b[1]) - Math.abs(a[1]));
   if (!moves[0]?.[1]) return h("p.soft", "No single attribute stands out, or this similarity cannot be split by attribute.");
   const rest = moves.splice(MOST_MOVERS);
-  const rows = moves.map(([name, move]) => [[titled(name), " ", h("span.soft", clipped(shown(query[name]), 24))], move]);
+  const rows = moves.map(([name, move]) => [[titled(name), " ", name !== "a correction" && h("span.soft", clipped(shown(query[name]), 24))], move]);
   if (rest.length) rows.push([h("span.soft", `The other ${rest.length} together`), rest.reduce((sum, [, move]) => sum + move, 0)]);
   const most = Math.max(...rows.map(([, move]) => Math.abs(move)));
   const numeric = model.task === "number";
