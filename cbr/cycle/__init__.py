@@ -8,6 +8,7 @@ from cbr.cycle.recipe import Settings
 from cbr.cycle.retain import Always, SmallMargin, WhenWrong
 from cbr.cycle.retrieve import Match
 from cbr.cycle.solution import Evidence, Solution
+from cbr.cycle.trust.novelty import Novelty
 
 __all__ = [
     "Adjustment",
@@ -17,6 +18,7 @@ __all__ = [
     "Engine",
     "Evidence",
     "Match",
+    "Novelty",
     "Settings",
     "SmallMargin",
     "Solution",

@@ -51,6 +51,16 @@ def _as_given(plugin: Any) -> Any:
     return getattr(plugin, "wrapped", plugin)
 
 
+def _is_small_and_uneven(cases: CaseBase) -> bool:
+    """Where the usual k is over a third of the base, CoAT gives a class of few cases the queries
+    that lie between the others.
+    """
+    if not cases.schema.has_classes or not 0 < len(cases) < 3 * USUAL_K:
+        return False
+    _, sizes = np.unique(cases.outcomes, return_counts=True)
+    return bool(2 * sizes.min() < sizes.max())
+
+
 def _names(plugin: object) -> object:
     return (
         list(map(_names, plugin))
@@ -157,6 +167,8 @@ class Model:
         model = model.replaced(**{name: recipe.plugin(name) for name in settings.keys() & PLUGINS})
         if "similarity" in settings:
             model = attrs.evolve(model, stand_in=None, by_hand=model.plugins["similarity"].fitted)
+        if settings.get("outcome_similarity") is not None and recipe.reuse is None:
+            model = model.replaced(reuse=None)
         if "k" in settings:
             model = attrs.evolve(model, k=USUAL_K if isinstance(recipe.k, str) else recipe.k)
         if not _STEERING.isdisjoint(settings):
@@ -189,15 +201,19 @@ class Model:
             return self
         unfounded = not len(cases) and not self.measure.fitted
         wanted = copy.deepcopy(wanted) if anew else wanted
-        if wanted.learned and (anew or not wanted.fitted):
-            wanted.grouping = self.recipe.grouping
+        if anew or not wanted.fitted:
+            wanted.group = self.recipe.group
+            if wanted.learned:
+                wanted.grouping = self.recipe.grouping
         stand_in = None
         try:
             wanted = wanted.fit(cases) if anew else wanted.prepare(cases)
         except TooFewCases:
             if not (unfounded or self.provisional):
                 raise
-            stand_in = Gower().fit(cases)
+            stand_in = Gower()
+            stand_in.group = self.recipe.group
+            stand_in.fit(cases)
         return attrs.evolve(
             self.replaced(similarity=wanted),
             stand_in=stand_in,
@@ -210,6 +226,8 @@ class Model:
             return "kernel"
         if self.plugins["outcome_similarity"] is not None or cases.schema.outcome is None:
             return "coat"
+        if self.recipe.k == USUAL_K and _is_small_and_uneven(cases):
+            return "kernel"
         return self.plugins["similarity"].usual_energy(cases)
 
     def _with_reuse(self, index: CaseIndex, anew: bool) -> "Model":

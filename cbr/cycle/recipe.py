@@ -82,7 +82,8 @@ class Settings:
     Args:
         similarity: a registered name, a measure, or a function of two mappings.
         reuse: the energy, as a name, an object or a function. None takes the one that suits the
-            measure and the cases.
+            measure and the cases: "coat" for an ordinary table, and "kernel" for texts, solutions
+            or a few cases in classes of very unequal size.
         k: how many cases the energy is taken over; None for all, or "auto".
         outcome_similarity: a function of two outcomes, for CoAT, or for solutions under any energy.
         adapt: for numbers, "differences", or rules `(query, case) -> outcome`.
@@ -102,7 +103,7 @@ class Settings:
     """
 
     similarity: SimilarityLike = _setting("gower", plugin=as_similarity, refits=True, kw_only=False)
-    reuse: EnergyLike | None = _setting("coat", plugin=as_energy, refits=True)
+    reuse: EnergyLike | None = _setting(None, plugin=as_energy, refits=True)
     k: K = _setting(25, check=checked_k, refits=True)
     outcome_similarity: LocalLike | None = _setting(None, plugin=_outcome_similarity, refits=True)
     adapt: AdaptLike | None = _setting(None, plugin=as_adaptation, refits=True)

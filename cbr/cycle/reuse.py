@@ -10,6 +10,7 @@ import numpy as np
 from cbr import resources
 from cbr.cases import Table
 from cbr.cycle.adapt import Adaptation
+from cbr.cycle.trust import fading
 from cbr.energy.base import Energy
 from cbr.energy.neighbourhoods import Neighbourhoods, WholeBase, occurrences
 from cbr.energy.outcomes import OutcomeSimilarity
@@ -36,17 +37,23 @@ def _in_range(_owner: object, field: "attrs.Attribute", value: float) -> None:
     check_number(field.name, value, positive=True, most=1 if field.name == "smoothing" else np.inf)
 
 
+def _is_share(_owner: object, field: "attrs.Attribute", value: float) -> None:
+    check_number(field.name, value, least=0, most=1)
+
+
 @attrs.frozen
 class Calibration:
     """What is fitted on cases left out. The defaults serve a base too small for that.
 
     T is `temperature` × the energy's scale. `smoothing` is the share of probability that is spread
-    evenly over the classes.
+    evenly over the classes. Probabilities fade if no text is as similar to the query's as
+    `wording`: see trust/fading.py.
     """
 
     bandwidth: float = attrs.field(default=0.05, validator=_in_range)
     temperature: float = attrs.field(default=0.1, validator=_in_range)
     smoothing: float = attrs.field(default=0.05, validator=_in_range)
+    wording: float = attrs.field(default=0.0, validator=_is_share)
 
 
 def boltzmann(energies: np.ndarray, temperature: float) -> np.ndarray:
@@ -138,6 +145,8 @@ class Answers:
         temperature = calibration.temperature * self.energy.scale(self.near.size)
         shares = boltzmann(self.energies, temperature)
         shares = outcome_type.probabilities(shares, calibration.smoothing)
+        if calibration.wording and self.near.situations and fading.applies(self.near.index):
+            shares = fading.Fading(self.near, shares, self.likeliest).below(calibration.wording)
         for row, prior in self._priors.items():
             shares[row] = prior
         if not outcome_type.interpolates:
@@ -262,6 +271,7 @@ class Reuse:
         near = WholeBase(index, points, left_out, self.outcome_similarity)
         near.strange, near.stakes = _strange(queries), self.stakes(index)
         near.newcomers = self.newcomers(index)
+        near.situations = queries
         return near
 
     def ranked(self, ranking: Ranking, queries: Table) -> Neighbourhoods:
@@ -271,6 +281,7 @@ class Reuse:
         near = Neighbourhoods(index, ranking.queries, found, self.outcome_similarity)
         near.ranking, near.left_out, near.strange = ranking, ranking.left_out, _strange(queries)
         near.stakes, near.newcomers = self.stakes(index), self.newcomers(index)
+        near.situations = queries
         if self.adaptation is not None:
             near.outcomes = _adapted(self.adaptation, near, queries)
         return near

@@ -20,6 +20,7 @@ from cbr.lazy import cached_property
 
 if TYPE_CHECKING:
     from cbr.cycle.trust.assessment import Trust
+    from cbr.cycle.trust.novelty import Novelty
 
 MOST_WEIGHED = 50
 
@@ -48,6 +49,7 @@ class Solution:
     """
 
     _PARTS = ("outcome", "energies", "probabilities", "confidence", "margin", "matches")
+    _TRUST = ("has_evidence", "familiarity", "novelties")
     _REASONS = ("supporting", "opposing", "baseline", "contributions", "adjustments", "explanation")
 
     def __init__(self, answers: Answers, row: int, query: Table, trust: "Trust") -> None:
@@ -62,14 +64,7 @@ class Solution:
     def __getstate__(self) -> dict[str, Any]:
         return {
             name: getattr(self, name)
-            for name in (
-                *self._PARTS,
-                *self._REASONS,
-                "has_evidence",
-                "weights",
-                "familiarity",
-                "corrections",
-            )
+            for name in (*self._PARTS, *self._TRUST, *self._REASONS, "weights", "corrections")
         }
 
     def to_dict(
@@ -85,8 +80,8 @@ class Solution:
 
         Returns:
             A new dictionary for `json.dumps`, with `outcome`, `confidence`, `probabilities`,
-            `has_evidence`, `familiarity` and `matches`. Outcomes become text where they are keys,
-            and an infinite energy or bound is None.
+            `has_evidence`, `familiarity`, `novelties` and `matches`. Outcomes become text where
+            they are keys, and an infinite energy or bound is None.
 
         Raises:
             InputError: if `matches` is not a count, or the level is not between 0 and 1.
@@ -101,6 +96,7 @@ class Solution:
         )
         names += ("energies", "baseline", "contributions", "explanation") * explain
         found = {name: jsonable(getattr(self, name)) for name in names}
+        found["novelties"] = [novelty.to_dict() for novelty in self.novelties]
         if level is not None:
             name = (
                 "interval"
@@ -153,6 +149,14 @@ class Solution:
     def familiarity(self) -> float:
         """From 0 to 1, how like the known cases the query is: see `Engine.familiarity`."""
         return float(self._trust.familiarity[self._row])
+
+    @cached_property
+    def novelties(self) -> list["Novelty"]:
+        """The query's values that lie outside the known range, or are levels that no case has.
+
+        Pruned cases count as known. It is empty if they were erased, since they may have had any.
+        """
+        return self._trust.novelties(self._row)
 
     def _by_candidate(self, numbers: np.ndarray) -> dict[Any, float]:
         near = self._answers.near

@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from cbr.cycle.reuse import Answers, Calibration, Hidden, Reuse, boltzmann
+from cbr.cycle.trust import fading
 from cbr.energy.base import Energy
 from cbr.energy.neighbourhoods import Neighbourhoods, WholeBase
 from cbr.kernels.rounding import FARTHEST, round_keys
@@ -243,6 +244,24 @@ def tune(
     return results
 
 
+def _best(
+    reuse: Reuse, index: CaseIndex, references: References, ks: Sequence[int | None]
+) -> Tuned:
+    """The tuning of least loss, with the bar below which its probabilities fade."""
+    best = min(tune(reuse, index, references, ks), key=lambda tuned: tuned.loss)
+    if not len(best.errors) or not fading.applies(index):
+        return best
+
+    def work(near: Neighbourhoods) -> fading.Fading:
+        answers = Answers(reuse.energy, near, lambda: best.calibration)
+        return fading.Fading(near, answers.probabilities, answers.likeliest)
+
+    found = each_block(attrs.evolve(reuse, k=best.k), index, references, work)
+    rows, blocks = zip(*found, strict=True)
+    bar = fading.fitted_bar(blocks, references.truth[np.concatenate(rows)])
+    return best._replace(calibration=attrs.evolve(best.calibration, wording=bar))
+
+
 def short_list(reuse: Reuse, index: CaseIndex, size: int) -> list[int | None]:
     """The values of k worth trying on a base of that size."""
     ks: list[int | None] = [k for k in KS if k < size]
@@ -275,7 +294,7 @@ def tune_alone(reuse: Reuse, index: CaseIndex, *, choose_k: bool, seed: int) -> 
     if len(index) < 3:
         return untuned
     ks = short_list(reuse, index, len(index)) if choose_k else [reuse.k]
-    best = min(tune(reuse, *for_tuning(reuse, index, ks, seed), ks), key=lambda tuned: tuned.loss)
+    best = _best(reuse, *for_tuning(reuse, index, ks, seed), ks)
     return best if len(best.errors) else untuned
 
 
@@ -296,4 +315,4 @@ def tune_kept(
         references = references.take(np.flatnonzero(references.own < 0))
     if not len(references.own):
         return Tuned(ks[0], Calibration(), 0.0, np.zeros(0))
-    return min(tune(reuse, small, references, ks), key=lambda tuned: tuned.loss)
+    return _best(reuse, small, references, ks)

@@ -37,6 +37,8 @@ class Neighbourhoods:
     # How the cases were found, if they were searched for.
     ranking: Ranking | None = None
     left_out: LeftOut | np.ndarray | None = None
+    # The queries before they were encoded, where those are known.
+    situations: Table | None = None
     # Which queries have only values that no case has, where that is known.
     strange: np.ndarray | None = None
     stakes: Stakes | None = None

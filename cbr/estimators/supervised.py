@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 
 from cbr.cases.aliases import TableLike
 from cbr.cycle import Settings
-from cbr.cycle.aliases import EnergyLike, K
+from cbr.cycle.aliases import K
 from cbr.cycle.inner import state_of
 from cbr.estimators.inputs import checked_cases, checked_queries, checked_seed
 from cbr.fitting import fit
@@ -26,7 +26,6 @@ class CaseBasedEstimator(Settings, BaseEstimator):
     are the row positions.
     """
 
-    reuse: EnergyLike | None = attrs.field(default=None, kw_only=True)
     k: K = attrs.field(default="auto", kw_only=True)
     max_cases: float | None = attrs.field(default=None, kw_only=True)
     kinds: dict[str, Any] | None = attrs.field(default=None, kw_only=True)

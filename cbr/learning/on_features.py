@@ -1,7 +1,7 @@
 """The base of the measures that turn features into points: maps, trees and networks."""
 
 import abc
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,9 +26,9 @@ class Training(NamedTuple):
     rng: np.random.Generator
 
     @classmethod
-    def of(cls, cases: CaseBase, rng: np.random.Generator) -> "Training":
+    def of(cls, cases: CaseBase, names: Collection[str], rng: np.random.Generator) -> "Training":
         cases = training_sample(cases, MOST_ROWS, rng)
-        features = Features.found_in(cases.situations)
+        features = Features.found_in(cases.situations, names)
         if len(cases) > (most := max(_FEWEST_ROWS, _MOST_CELLS // features.width)):
             cases = training_sample(cases, most, rng)
         features.fit_scales(cases.situations)
@@ -56,7 +56,7 @@ class OnFeatures(Ensemble):
         """(coordinates, rows) from features (rows, width)."""
 
     def _learn(self, cases: CaseBase, rng: np.random.Generator) -> State:
-        return self._train(Training.of(cases, rng))
+        return self._train(Training.of(cases, self._without_group(cases.schema.names), rng))
 
     def _load(self, state: Mapping[str, Any]) -> None:
         check(isinstance(state.get("model"), Mapping), "model")

@@ -200,7 +200,7 @@ class FromPairs(OnFeatures):
         links: Links | None = None,
         outcomes: bool = True,
     ) -> State:
-        training = Training.of(cases, rng)
+        training = Training.of(cases, self._without_group(cases.schema.names), rng)
         if links is None:
             return self._train(training)
         links = links._replace(rows=training.features.clipped(links.rows.situations))

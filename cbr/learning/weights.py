@@ -127,7 +127,10 @@ class Weights(Learned, Gower):
         taught = training_sample(cases, MOST_ROWS, rng)
         outcomes = Outcomes.of(taught)
         Gower._fit(self, cases)
+        if self.group is not None:
+            given.setdefault(self.group, 0.0)
         self.weights = {name: 0.0 for name, weight in given.items() if not weight}
+        self.group = None  # the weights say it all
         self._bind(cases.schema.attributes)
         names = [cases.schema.names[column] for column in self._terms.columns]
         weights = np.array([given.get(name, np.nan) for name in names])

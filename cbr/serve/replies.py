@@ -43,12 +43,20 @@ class Matches(TypedDict):
     matches: list[Match]
 
 
+class Novelty(TypedDict):
+    attribute: str
+    value: Any
+    low: Annotated[Any, Field(description="Of the known range. Null for a level never seen.")]
+    high: Any
+
+
 class Solution(TypedDict):
     outcome: Annotated[Any, Field(description="Null is an abstention.")]
     confidence: float
     probabilities: dict[str, float]
     has_evidence: bool
     familiarity: float
+    novelties: list[Novelty]
     matches: list[Match]
     interval: NotRequired[tuple[float | None, float | None]]
     outcome_set: NotRequired[list[Any]]

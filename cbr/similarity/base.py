@@ -2,7 +2,7 @@
 
 import abc
 import copy
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -73,6 +73,9 @@ class Similarity(abc.ABC):
     compiled = True
     # Whether it learns more from the cases than scales, so that a far query may look near.
     learned = False
+    # The column that names a case's group. An engine sets its own before it fits a measure, and a
+    # measure that takes all attributes by default then leaves that one out.
+    group: str | None = None
     # The weighted distance between points whose negative is the key, if there is one.
     _terms: Terms | None = None
 
@@ -101,6 +104,10 @@ class Similarity(abc.ABC):
         self.fitted = True
         self._bind(cases.schema.attributes)
         return self
+
+    def _without_group(self, names: Sequence[str]) -> list[str]:
+        """What is true of one group says nothing of the next, unless there is nothing else."""
+        return [name for name in names if name != self.group] or list(names)
 
     def prepare(self, cases: CaseBase) -> Self:
         """Ready the measure for a base, and fit only what is not fitted."""
@@ -201,12 +208,18 @@ class Similarity(abc.ABC):
         """
         return [{} for _ in range(len(cases))]
 
+    def wording(self) -> "tuple[Similarity, float] | None":
+        """A fitted measure of how alike the texts read, which has not learnt from outcomes, and
+        the texts' share of this measure. None if it reads no text.
+        """
+        return None
+
     def takes_lists(self, name: str) -> bool:
         """Whether a query's list for that text or category is one value, and so is no wish."""
         return False
 
     def usual_energy(self, cases: CaseBase) -> str:
-        """The name of the energy that `cbr.fit` takes for those cases, unless it is told one."""
+        """The name of the energy that an engine takes for those cases, unless it is told one."""
         return "coat"
 
     def stored_embeddings(self) -> set[tuple[str, str]]:
@@ -247,6 +260,9 @@ class Wrapper(Similarity):
 
     def takes_lists(self, name: str) -> bool:
         return self.measure.takes_lists(name)
+
+    def wording(self) -> tuple[Similarity, float] | None:
+        return self.measure.wording()
 
     def similarity_of(self, keys: np.ndarray) -> np.ndarray:
         return self.measure.similarity_of(keys)

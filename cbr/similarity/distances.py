@@ -45,6 +45,9 @@ class Distance(Similarity):
 
     def _fit(self, cases: CaseBase) -> None:
         self.spreads = {}
+        names = cases.schema.names
+        if len(self._without_group(names)) == len(names):
+            self.group = None
         for column in range(len(cases.schema.attributes)):
             self._fit_column(cases, column)
 
@@ -60,11 +63,14 @@ class Distance(Similarity):
         other._fit_column(cases, len(cases.schema.attributes) - 1)
         return other.prepare(cases)
 
+    def _weight(self, name: str) -> float:
+        return self.weights.get(name, float(name != self.group))
+
     def _bind(self, attributes: tuple[Attribute, ...]) -> None:
         checked_weights(self.weights, (attribute.name for attribute in attributes))
         terms = []
         for column, attribute in sorted(enumerate(attributes), key=lambda pair: pair[1].name):
-            weight = self.weights.get(attribute.name, 1.0)
+            weight = self._weight(attribute.name)
             measured = attribute.kind in _MEASURED
             if weight and measured and attribute.name not in self.spreads:
                 raise InputError(
@@ -108,7 +114,7 @@ class Distance(Similarity):
         return other
 
     def _state(self) -> dict[str, Any]:
-        return {"spreads": self.spreads}
+        return {"spreads": self.spreads} | ({"group": self.group} if self.group else {})
 
     def get_state(self) -> dict[str, Any] | None:
         """What was fitted, as a model file holds it, or None if there is nothing."""
@@ -125,6 +131,7 @@ class Distance(Similarity):
         """
         spreads = state["spreads"].items()
         self.spreads = {name: check_number("A spread", x, least=0) for name, x in spreads}
+        self.group = str(state["group"]) if "group" in state else None
         self.fitted = True
 
 
@@ -192,7 +199,8 @@ class KPrototypes(Squared):
             return self.gamma
         if self._kept_gamma is not None:
             return self._kept_gamma
-        spreads = [float(x > 0) if self.standardize else x for x in self.spreads.values()]
+        spreads = [x for name, x in self.spreads.items() if self._weight(name)]
+        spreads = [float(x > 0) for x in spreads] if self.standardize else spreads
         return math.fsum(spreads) / len(spreads) / 2 if any(spreads) else 1.0
 
     def _term(self, attribute: Attribute, spread: float | None) -> tuple[int, float]:

@@ -1,6 +1,7 @@
 """Gower's similarity, the default, with a measure of content for texts, sets and vectors."""
 
 import copy
+import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self
@@ -11,7 +12,7 @@ from cbr import registry
 from cbr.cases import Attribute, CaseBase, Table
 from cbr.errors import InputError, shown, unknown
 from cbr.kernels.similarity.distances import ABSOLUTE, AROUND, GIVEN, MISMATCH, NEARLY, PRESENCE
-from cbr.similarity.base import Missing, checked_missing
+from cbr.similarity.base import Missing, Similarity, checked_missing
 from cbr.similarity.composite import Composite
 from cbr.similarity.distances import Distance
 from cbr.similarity.local.contents import suited_measure
@@ -81,6 +82,8 @@ class Gower(Distance):
         return arguments if self._by_content else arguments | {"by_content": False}
 
     def _fit(self, cases: CaseBase) -> None:
+        if self.group in (*self._named, *self.asymmetric):
+            self.group = None
         self._contents = {name: copy.deepcopy(self._contents[name]) for name in self._named}
         for each in self._contents.values():
             # At the first fit, a local measure that came fitted stays so.
@@ -122,7 +125,7 @@ class Gower(Distance):
         self.compiled = all(each.compiled for each in self._terms.measures)
 
     def _spread(self, attribute: Attribute, values: np.ndarray) -> float:
-        if self.weights.get(attribute.name, 1) and attribute.name not in self._named:
+        if self._weight(attribute.name) and attribute.name not in self._named:
             warn_of_outliers(attribute, values)
         return float(np.ptp(values))
 
@@ -160,6 +163,16 @@ class Gower(Distance):
         """A text's best matches are spread over many classes, and CoAT favours the smallest."""
         texts = self._by_content and "text" in (each.kind for each in cases.schema.attributes)
         return "kernel" if texts else "coat"
+
+    def wording(self) -> tuple[Similarity, float] | None:
+        terms = self._terms
+        compared = [self._attributes[column] for column in terms.columns]
+        texts = np.array([each.kind == "text" and each.name in self._contents for each in compared])
+        if not texts.any():
+            return None
+        others = frozenset(each.name for each in itertools.compress(compared, ~texts))
+        share = float(terms.weights[texts].sum() / terms.weights.sum())
+        return self.for_query(others, {}) if others else self, share
 
     def takes_lists(self, name: str) -> bool:
         return any(each.takes_lists(name) for each in self._terms.measures)

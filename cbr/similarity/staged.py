@@ -44,12 +44,15 @@ class Staged(Wrapper):
         return {"measure": self.measure, "first": self.first, "size": self.size}
 
     def _fit(self, cases: CaseBase) -> None:
-        self.measure.fit(cases)
-        self.first.fit(cases)
+        for stage in (self.measure, self.first):
+            stage.group = self.group
+            stage.fit(cases)
 
     def prepare(self, cases: CaseBase) -> Self:
-        self.measure.prepare(cases)
-        self.first.prepare(cases)
+        for stage in (self.measure, self.first):
+            if not stage.fitted:
+                stage.group = self.group
+            stage.prepare(cases)
         self.fitted = True
         return self
 

@@ -36,6 +36,7 @@ def to_data(model: Model) -> Any:
             "closeness": scales.closeness.get(frozenset()),
             "plain": scales.plain,
             "abridged": scales.abridged,
+            "skips_gaps": scales.skips_gaps,
             "scores": scales.scores and list(scales.scores),
         },
         "curated": model.curated,
@@ -71,7 +72,7 @@ def from_data(encoded: Any, cases: CaseBase) -> tuple[Model, CaseIndex]:
 
 
 def _scales(data: Mapping[str, Any]) -> Scales:
-    found = Scales(abridged=bool(data["abridged"]))
+    found = Scales(abridged=bool(data["abridged"]), skips_gaps=bool(data.get("skips_gaps")))
     if data["closeness"] is not None:
         found.closeness[frozenset()] = _sorted(data["closeness"])
     if data["plain"] is not None:

@@ -37,7 +37,10 @@ def test_an_update_is_stored_found_and_told_in_the_history(live, other, path):
 def test_changes_keep_the_fit_and_answer_as_a_fresh_engine_with_it(similarity, tmp_path):
     measure = cbr.create("similarity", similarity, **ARGUMENTS.get(similarity, {}))
     columns = PLAIN | {"note": "note"} if similarity == "text" else PLAIN
-    engine, queries = cbr.Engine(cases_of(columns), measure, k=5), situations(columns, 5, seed=3)
+    engine, queries = (
+        cbr.Engine(cases_of(columns), measure, reuse="coat", k=5),
+        situations(columns, 5, seed=3),
+    )
     engine.predict(queries)
     before = engine.similarities(queries)
     engine.remove(7)
@@ -45,7 +48,7 @@ def test_changes_keep_the_fit_and_answer_as_a_fresh_engine_with_it(similarity, t
     assert engine.similarities(queries).to_numpy() == pytest.approx(before.drop(columns=7).values)
     engine.update(3, {"length": 11, "wood": "yew", "price": 5})
     cbr.save(engine, tmp_path / "m.cbr")
-    expected = cbr.Engine(engine.cases, engine.similarity, k=5).energies(queries)
+    expected = cbr.Engine(engine.cases, engine.similarity, reuse="coat", k=5).energies(queries)
     assert engine.energies(queries).equals(expected)
     assert cbr.load(tmp_path / "m.cbr").energies(queries).equals(expected)
 

@@ -46,6 +46,7 @@ class Explainer:
     def sentences(self) -> Iterator[str]:
         yield from self._answer()
         yield from self._correction()
+        yield from self._novelties()
         if not self.solution.has_evidence:
             yield "No case resembles the query, so this rests on all the outcomes alike."
             return
@@ -62,11 +63,13 @@ class Explainer:
 
     def _answer(self) -> Iterator[str]:
         solution, answer = self.solution, f"{self.name} = {_text(self.answer, 4)}"
-        if not self.kind.interpolates:
+        if self.kind.categorical:
             probability = solution.probabilities[self.kind.key(self.target)]
             answer += f", with a probability of {percent(probability, 0)}"
             if self.answers.winners[self.row] != self.answers.likeliest[self.row]:
                 answer += ": not the likeliest outcome, but the one of least expected cost"
+        elif not self.kind.interpolates:
+            answer += f", with a confidence of {percent(solution.confidence, 0)}"
         if solution.outcome is None:
             yield f"There is no answer: the engine abstains. The cases point to {answer}."
         elif np.array_equal(solution.outcome, self.answer):
@@ -90,6 +93,21 @@ class Explainer:
         else:
             crowd = f"{pull.copies:,} other cases are identical to the query too"
             yield f"{case}, but {crowd}, so it makes only {share} of the answer."
+
+    def _novelties(self) -> Iterator[str]:
+        said = [
+            f"{each.attribute} = {_text(each.value)} "
+            + (
+                "is in no known case"
+                if each.low is None
+                else f"is outside the known range of {_text(each.low)} to {_text(each.high)}"
+            )
+            for each in self.solution.novelties
+        ]
+        if rest := len(said[_NAMED:]):
+            said[_NAMED:] = [f"{rest} more {'is' if rest == 1 else 'are'} new too"]
+        if said:
+            yield f"In the query, {listed(said, ', and ')}."
 
     def _movers(self) -> Iterator[str]:
         moves, numeric = self.solution.contributions, self.kind.interpolates

@@ -118,6 +118,8 @@ def _erasing(state: State, ids: list[Id], model: Model, *, relearn: bool | None)
     if model.provisional or (wanted and not too_few and not model.by_hand):
         try:
             fresh, _ = model.learnt(known, anew=True)
+            if model.recipe.reuse is None and not model.provisional:
+                fresh = fresh.replaced(reuse=model.plugins["reuse"])  # which the calibration is for
             model = attrs.evolve(fresh, provisional=model.provisional or not len(known))
         except CBRError:
             pass  # the rest are too few to learn from, so the blurred fit serves

@@ -262,7 +262,7 @@ def _retain(state: State, change: Change) -> dict[str, Any]:
     whole = state.everything is state.index.cases
     everything = index.cases if whole else state.everything.extended(change.cases)
     before, scales, known = state.index.cache.get("known", (None, None, None))
-    if before is state.everything:
+    if before is state.everything and not everything.situations.gaps:
         # What familiarity searches. It need not encode every case again.
         index.cache["known"] = (everything, scales, known.extended(change.cases))
     before, reconsidered = state.index.cache.get("known index", (None, None))

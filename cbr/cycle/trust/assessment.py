@@ -10,7 +10,7 @@ from cbr.cycle.corrections import narrowed
 from cbr.cycle.model import Model
 from cbr.cycle.reuse import Answers
 from cbr.cycle.state.snapshot import State
-from cbr.cycle.trust import conformal, familiarity
+from cbr.cycle.trust import conformal, familiarity, novelty
 from cbr.cycle.trust.scales import Scores
 from cbr.errors import CBRError, warn
 from cbr.lazy import cached_property
@@ -26,6 +26,9 @@ class Trust:
     @cached_property
     def familiarity(self) -> np.ndarray:
         return familiarity.familiarity(self.state, self.queries, self.answers.near)
+
+    def novelties(self, row: int) -> list[novelty.Novelty]:
+        return novelty.novelties(self.state, self.queries.table[row : row + 1])
 
     def ranges(self, level: float, *, numeric: bool) -> Any:
         """For each query, its interval or its set of outcomes."""

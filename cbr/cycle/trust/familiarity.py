@@ -9,6 +9,7 @@ from cbr.cycle.state.snapshot import State
 from cbr.cycle.trust.scales import Scales
 from cbr.energy.neighbourhoods import Neighbourhoods
 from cbr.errors import InputError
+from cbr.similarity.base import Similarity
 from cbr.similarity.custom import as_similarity
 from cbr.similarity.index import CaseIndex
 from cbr.similarity.ranges import usual_range
@@ -31,22 +32,46 @@ def _without_outliers(cases: CaseBase) -> CaseBase:
     return CaseBase(cases.schema, cases.id_list, table.like(data), cases.extras)
 
 
+def _without_gaps(cases: CaseBase) -> CaseBase:
+    """With a typical value in each gap. A case that is skipped there would match any value."""
+    table = cases.situations
+    data = table.data.copy()
+    for attribute, column in zip(table.attributes, data, strict=True):
+        gaps = np.isnan(column)
+        if gaps.any() and not gaps.all():
+            values, counts = np.unique(column[~gaps], return_counts=True)
+            middle = counts.cumsum().searchsorted(counts.sum() / 2)
+            column[gaps] = values[counts.argmax() if attribute.coded else middle]
+    return CaseBase(cases.schema, cases.id_list, table.like(data), cases.extras)
+
+
+def _fills_gaps(state: State) -> bool:
+    return state.everything.situations.gaps and not state.model.scales.skips_gaps
+
+
+def _plain(state: State, cases: CaseBase) -> Similarity:
+    measure = as_similarity("gower")
+    measure.group = state.model.recipe.group
+    return measure.fit(_without_outliers(cases))
+
+
 def _known(state: State) -> CaseIndex:
-    """The active and the pruned cases, under the measure that judges.
+    """The active and the pruned cases, with their gaps filled, under the measure that judges.
 
     A learned measure drops what does not predict and clips what is far, so that a query unlike any
     case can look near. The default measure judges in its place.
     """
     measure, scales = state.model.measure, state.model.scales
-    if not measure.learned and state.everything is state.index.cases:
+    whole = state.everything is state.index.cases and not _fills_gaps(state)
+    if whole and not measure.learned:
         return state.index
     everything, judged, index = state.index.cache.get("known", (None, None, None))
     if everything is not state.everything or judged is not scales:
         cases, _ = state.known()
         if measure.learned:
-            plain = scales.plain or as_similarity("gower").fit(_without_outliers(cases))
+            plain = scales.plain or _plain(state, cases)
             measure = scales.plain = plain.prepare(cases)
-        index = CaseIndex(cases, measure)
+        index = CaseIndex(_without_gaps(cases) if _fills_gaps(state) else cases, measure)
         state.index.cache["known"] = (state.everything, scales, index)
     return index
 
@@ -54,7 +79,9 @@ def _known(state: State) -> CaseIndex:
 def _closeness(state: State, index: CaseIndex, kept: np.ndarray | None = None) -> np.ndarray:
     """The sorted best keys of a sample of the cases, each left out with its copies and group."""
     most = _MOST_PAIRS // len(index) if index.measure.compiled else 0
-    references = References.all_of(index, Grouping(state.model.reuse.grouping.group)).sample(
+    # As a query, a case has its gaps.
+    asked = CaseIndex(state.known()[0], index.measure) if _fills_gaps(state) else index
+    references = References.all_of(asked, Grouping(state.model.reuse.grouping.group)).sample(
         min(max(most, _FEWEST_REFERENCES), _MOST_REFERENCES),
         state.model.seed,
     )

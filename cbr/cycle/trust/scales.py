@@ -21,10 +21,12 @@ class Scales:
 
     `closeness` has the sorted best keys of cases left out, by the attributes that a query leaves
     out. `plain` is the measure that judges familiarity in place of a learned one. `abridged` says
-    that the pruned cases are gone, so that `closeness` is to the kept ones alone.
+    that the pruned cases are gone, so that `closeness` is to the kept ones alone. `skips_gaps` says
+    that `closeness` is to the cases with their gaps left unfilled, as formats 1 and 2 hold it.
     """
 
     closeness: dict[frozenset[str], np.ndarray] = attrs.field(factory=dict)
     plain: Similarity | None = None
     abridged: bool = False
+    skips_gaps: bool = False
     scores: Scores | None = None

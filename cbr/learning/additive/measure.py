@@ -20,6 +20,7 @@ from cbr.learning.encoding.features import winsorised
 from cbr.learning.outcomes import Outcomes
 from cbr.learning.pairs import Links, PairsLike
 from cbr.learning.state import State, check, parameters
+from cbr.learning.text.wording import wording_of
 from cbr.learning.training import one_blas_thread
 from cbr.similarity.base import Similarity, checked_weights
 from cbr.similarity.terms import Terms
@@ -99,8 +100,7 @@ class Additive(Apportioned):
         names = [name for name in schema.names if name not in self.exclude]
         if not names:
             raise InputError("Every attribute to compare is excluded.")
-        # What is learnt of one group says nothing of the next.
-        return [name for name in names if name != self.grouping.group] or names
+        return self._without_group(names)
 
     def _learn(self, cases: CaseBase, rng: np.random.Generator) -> State:
         training = TrainingSet(cases, self._compared(cases), self.grouping, rng)
@@ -214,6 +214,15 @@ class Additive(Apportioned):
     def _bind(self, attributes: tuple[Attribute, ...]) -> None:
         self._scores.axes.bind(attributes)
         self._columns = self._scores.axes.columns
+        texts = {each.name: each.text for each in self._scores.axes.sources if each.text}
+        self._wording = wording_of(texts, attributes)
+
+    def wording(self) -> tuple[Similarity, float] | None:
+        texts = {each.name for each in self._scores.axes.sources if each.text} - self._absent
+        if self._wording is None or not texts:
+            return None
+        share = sum(x for name, x in self.importances.items() if name in texts)
+        return self._wording.for_query(self._absent, {}), share
 
     # Points
 

@@ -2,7 +2,7 @@
 
 import functools
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -140,10 +140,12 @@ class Features:
         self.centres, self.scales = np.zeros(self.width), np.ones(self.width)
 
     @classmethod
-    def found_in(cls, table: Table) -> "Features":
-        """With the tokens of these rows, and not yet scaled."""
+    def found_in(cls, table: Table, names: Collection[str] | None = None) -> "Features":
+        """Of the named attributes or else all, with the tokens of these rows, not yet scaled."""
         blocks = []
         for column, each in sorted(enumerate(table.attributes), key=lambda pair: pair[1].name):
+            if names is not None and each.name not in names:
+                continue
             found = commonest(table, column) if each.coded else []
             flagged = bool(np.isnan(table.data[column]).any()) or (each.coded and not found)
             blocks.append(Block(each.name, each.kind, found, flagged))

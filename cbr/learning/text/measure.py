@@ -65,7 +65,8 @@ class Text(Apportioned):
 
     def _learn(self, cases: CaseBase, rng: np.random.Generator) -> State:
         attributes = cases.schema.attributes
-        texts = sorted(each.name for each in attributes if each.kind == "text")
+        names = sorted(self._without_group(cases.schema.names))
+        texts = sorted(x.name for x in attributes if x.kind == "text" and x.name in names)
         if not texts:
             raise InputError(
                 'The similarity "text" learns from attributes of the kind text, and there is none. '
@@ -82,7 +83,6 @@ class Text(Apportioned):
         scores = TextScores.learn(
             [texts_of(taught.situations, j) for j in columns], outcomes, seen, rng
         )
-        names = sorted(cases.schema.names)
         state = {
             "texts": texts,
             "names": names,
@@ -119,7 +119,7 @@ class Text(Apportioned):
         self._columns = columns_of(
             [(name, kinds.get(name, "")) for name in self._names], attributes
         )
-        # A column that was added since the fit plays no part.
+        # The group's column, and one that was added since the fit, play no part.
         self._gower.weights = {
             each.name: 0.0 for each in attributes if each.name not in self._names
         }
@@ -164,6 +164,10 @@ class Text(Apportioned):
 
     def usual_energy(self, cases: CaseBase) -> str:
         return "kernel"
+
+    def wording(self) -> tuple[Similarity, float] | None:
+        found = self._gower.wording()
+        return found and (found[0], 1.0)
 
     def matched_words(self, query: Table, cases: Table) -> list[dict[str, list[str]]]:
         return self._gower.matched_words(query, cases)

@@ -74,19 +74,19 @@ class TextScores:
         known = state.get("known") if isinstance(state, Mapping) else None
         check(isinstance(known, list) and known, "known")
         check(all(isinstance(x, Mapping) and len(x) == 3 for x in known or ()), "known")
-        self._known = [Frequencies.from_state(each) for each in known or ()]
-        size = sum(len(each.hashes) + 1 for each in self._known)
+        self.known = [Frequencies.from_state(each) for each in known or ()]
+        size = sum(len(each.hashes) + 1 for each in self.known)
         self._weights = stored(state, "weights", np.float32, None, size, None, most=1e4)
         check(self._weights.size, "weights")
         self._mean = self._weights.mean(axis=0)
-        self.attributes = len(self._known)
+        self.attributes = len(self.known)
         self.members, _, self.width = self._weights.shape
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self  # large, and never changed
 
     def get_state(self) -> dict[str, Any]:
-        known = [each.get_state() for each in self._known]
+        known = [each.get_state() for each in self.known]
         return {"known": known, "weights": self._weights.astype(np.float16)}
 
     @classmethod
@@ -134,7 +134,7 @@ class TextScores:
 
         With `seen` (members, rows), a row that some member met is scored by one that never did.
         """
-        rows = _rows(columns, self._known)
+        rows = _rows(columns, self.known)
         scores = np.zeros((len(rows.bounds) - 1, self.width))
         add_scores(*rows, self._mean, scores)
         if seen is not None:
