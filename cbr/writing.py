@@ -6,7 +6,7 @@ import decimal
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import chain
 from pathlib import Path
 from types import SimpleNamespace
@@ -14,7 +14,7 @@ from typing import Any, TextIO
 
 from cbr.cases import values
 from cbr.cases.frames import to_frame
-from cbr.cases.strict_json import as_text
+from cbr.cases.strict_json import as_text, jsonable
 from cbr.cases.table import Column
 from cbr.errors import InputError, LimitError, require, shown
 from cbr.outputs import PathLike, replacing
@@ -37,8 +37,15 @@ class Numeral(str):
     __slots__ = ()
 
 
+def _marked(value: Any) -> Any:
+    """A duration as text that names its days, so that it is not read as a time of day."""
+    if isinstance(value, dt.timedelta):
+        return f"{value.days} days {value - dt.timedelta(value.days)}"
+    return value
+
+
 def _field(value: Any) -> Any:
-    value = values.plain(value)
+    value = _marked(values.plain(value))
     if value is None or isinstance(value, int | float | decimal.Decimal | Numeral):
         return value
     return "'" + text if RISKY.match(text := as_text(value)) else text
@@ -84,7 +91,7 @@ def write_csv(path: Path, columns: Columns, separator: str, *, header: bool = Tr
 def _write_json(path: Path, columns: Columns, *, lines: bool) -> None:
     # An infinite cell is kept as text, since null would be read as a gap.
     rows = (
-        (str(x) if isinstance(x, float) and math.isinf(x) else x for x in row)
+        (str(x) if isinstance(x, float) and math.isinf(x) else _marked(x) for x in row)
         for row in _rows(columns, header=False)
     )
     records = (as_text(dict(zip(columns, row, strict=True))) for row in rows)
@@ -95,16 +102,26 @@ def _write_json(path: Path, columns: Columns, *, lines: bool) -> None:
             stream.write("[\n" + ",\n".join(records) + "\n]\n")
 
 
+def _arrow_array(arrow: Any, column: Sequence[Any]) -> Any:
+    """The values in a type that holds them exactly. Only text holds them all."""
+    if any(isinstance(x, dt.datetime) for x in column):
+        # Else a first date would cut the times off the later ones.
+        column = [dt.datetime.combine(x, dt.time()) if type(x) is dt.date else x for x in column]
+    with suppress(arrow.ArrowException, OverflowError, TypeError):
+        array = arrow.array(column)
+        # A struct gives each mapping the keys of all, and Parquet has no empty one.
+        shape = str(array.type)
+        if "struct<" not in shape:
+            return array
+        if "struct<>" not in shape and jsonable(array.to_pylist()) == jsonable(column):
+            return array
+    return arrow.array([None if x is None else as_text(x) for x in column])
+
+
 def _write_parquet(path: Path, columns: Columns) -> None:
     arrow = require("pyarrow", extra="files", purpose="Writing Parquet")
     parquet = require("pyarrow.parquet", extra="files", purpose="Writing Parquet")
-    arrays = {}
-    for name, column in columns.items():
-        try:
-            arrays[name] = arrow.array(column)
-        except (arrow.ArrowException, OverflowError, TypeError):
-            # A Parquet column has one type, and only text holds them all.
-            arrays[name] = arrow.array([None if x is None else as_text(x) for x in column])
+    arrays = {name: _arrow_array(arrow, column) for name, column in columns.items()}
     try:
         parquet.write_table(arrow.table(arrays), path)
     except arrow.ArrowNotImplementedError as error:
@@ -118,11 +135,13 @@ def _sheet_cell(sheet: Any, value: Any) -> Any:
     if isinstance(value, dt.date):
         exact = value.year > 1900 and not getattr(value, "tzinfo", None)
         exact = exact and getattr(value, "microsecond", 0) % 1000 == 0
+    elif isinstance(value, dt.timedelta):
+        exact = value.days >= 0 and value.microseconds % 1000 == 0
     else:
         exact = value is None or (isinstance(value, int) and abs(value) < 10**_SHEET_DIGITS)
-    if exact or isinstance(value, dt.timedelta):
+    if exact:
         return value
-    text = _NOT_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", as_text(value))
+    text = _NOT_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", as_text(_marked(value)))
     if len(text) > _SHEET_CHARACTERS:
         raise LimitError(f"An Excel cell holds {_SHEET_CHARACTERS:,} characters. {_TOO_BIG}")
     # Left to itself, openpyxl takes "=..." for a formula and rounds floats to 16 digits.

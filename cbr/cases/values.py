@@ -23,6 +23,15 @@ EPOCH = dt.datetime(1970, 1, 1)
 DAY = dt.timedelta(days=1)
 _TRUTH = dict.fromkeys(("true", "yes", "y", "t", "1"), 1.0)
 _TRUTH |= dict.fromkeys(("false", "no", "n", "f", "0"), 0.0)
+# pandas passes over what it does not expect: it takes "1-2 days" for -12 days, "P1M" for a minute
+# and a bare number for nanoseconds. So it is given only these shapes.
+_AMOUNT = r"[0-9]++(?:\.[0-9]++)? *+[a-zµ]++,? *+"
+_CLOCK = r"[0-9]++:[0-5][0-9]:[0-5][0-9](?:\.[0-9]++)?"
+_ISO = r"P(?=T?[0-9])(?:[0-9]++[WD])*+(?:T(?:[0-9]++[HM])*+(?:[0-9]++(?:\.[0-9]++)?S)?)?"
+_DURATION = re.compile(rf"[-+]?(?:(?:{_AMOUNT})++(?:\+?{_CLOCK})?|{_CLOCK}|{_ISO})", re.IGNORECASE)
+HALF_DAY = re.compile(r"(0?[1-9]|1[0-2])((?::[0-5][0-9]){0,2}) ?([ap])\.?m\.?", re.IGNORECASE)
+# What people write, as pandas spells it.
+_UNITS = {"d": "D", "w": "W", "week": "W", "weeks": "W", "hrs": "h", "mins": "min", "secs": "s"}
 
 
 def plain(value: Any) -> Any:
@@ -114,18 +123,22 @@ def from_days(days: float) -> dt.datetime:
 
 
 def duration_days(value: Any) -> float:
-    # pandas would take a bare number for nanoseconds.
-    if isinstance(value, str) and re.search(r"\d.*[:a-zA-Z]", value):
-        import pandas as pd
+    if isinstance(value, str):
+        text = re.sub(r"(?<=[0-9]),(?=[0-9]{1,2} ?[a-z])", ".", value.strip())
+        if _DURATION.fullmatch(text):
+            import pandas as pd
 
-        with contextlib.suppress(ValueError, OverflowError):
-            value = pd.Timedelta(value.strip())
+            text = re.sub("[A-Z]?[a-z]+", lambda unit: _UNITS.get(unit[0].lower(), unit[0]), text)
+            with contextlib.suppress(ValueError, OverflowError):
+                value = pd.Timedelta(text)
     if not isinstance(value, dt.timedelta):
         raise InputError(f"{shown(value)} is not a duration such as 1:30:00 or 90 min")
     return (value.days * 86_400_000_000 + value.seconds * 1_000_000 + value.microseconds) / 86_400e6
 
 
 def share_of_day(value: Any) -> float:
+    if isinstance(value, str) and (found := HALF_DAY.fullmatch(value.strip())):
+        value = f"{int(found[1]) % 12 + 12 * (found[3] in 'pP')}{found[2] or ':00'}"
     if isinstance(value, str) and ":" in value:
         hour, _, rest = value.strip().partition(":")
         with contextlib.suppress(ValueError):

@@ -10,6 +10,7 @@ from typing import Any
 from cbr.errors import shown
 from cbr.readers.options import option
 from cbr.readers.source import SPACES, Row, Source, folded, is_mark, spelt
+from cbr.readers.values.clocks import is_clear
 from cbr.readers.values.dates import read_date
 from cbr.readers.values.numbers import read_number
 
@@ -19,6 +20,9 @@ _RULE = re.compile(r"[-–—=:.]+")
 # Orange has a row of types under the names, and then one of roles.
 _TYPE = re.compile(r"[cdst]|continuous|discrete|string|time")
 _ROLE = re.compile(r"[cimw]|class|ignore|meta|weight|\w+=.*")
+# Under its questions, SurveyMonkey has a row of options, and Qualtrics one of ids.
+_RESPONSE = re.compile(r"(Open-Ended )?Response")
+_IMPORT_ID = '{"ImportId"'
 
 
 def is_blank(cell: Any) -> bool:
@@ -30,12 +34,12 @@ def filled(cells: Sequence[Any]) -> list[Any]:
 
 
 def is_word(cell: Any) -> bool:
-    """Text that is no number, date, truth value or mark of a gap."""
+    """Text that is no number, date, time, truth value or mark of a gap."""
     if not isinstance(cell, str):
         return False
     text = cell.strip(SPACES)
     known = is_mark(text) or text.lower() in ("true", "false")
-    return not (known or read_number(text) or read_date(text))
+    return not (known or read_number(text) or read_date(text) or is_clear(text))
 
 
 def texts_of(cells: Sequence[Any]) -> list[str]:
@@ -52,7 +56,7 @@ def _votes(top: list[Any], rows: Sequence[Row]) -> Counter[str]:
         below = [x for x in texts_of([row[j] for row in others if j < len(row)]) if not is_mark(x)]
         few = below[:_SAMPLE_ROWS]
         if few and 2 * sum(map(is_word, few)) < len(few):
-            dated = read_date(text) and all(map(read_number, few))
+            dated = (read_date(text) or is_clear(text)) and all(map(read_number, few))
             votes["name" if is_word(top[j]) or dated else "number"] += 1
         elif not few and not is_word(top[j]):
             votes["number"] += 1
@@ -114,12 +118,17 @@ def _described(header: list[Any], body: Sequence[Row], source: Source) -> int:
     rules = [text for text in first if _RULE.fullmatch(text)]
     if not all(is_word(x) or x in rules or (rules and x == "1") for x in first):
         return 0
+    if second[0].startswith(_IMPORT_ID):
+        return 2
     if (votes := _votes(body[0][1], body[1:]))["label"]:
         return 0
     if source.separator == "\t" and (second == ["class"] or all(map(_TYPE.fullmatch, first))):
         types = zip(texts_of(header), texts_of(body[0][1]), strict=False)
         source.kinds |= {name: "category" for name, type in types if type in ("d", "discrete")}
         return 1 + all(map(_ROLE.fullmatch, " ".join(second).split()))
+    # No case has only values that its columns never have again, and the same one in several.
+    if votes["new"] == len(first) > len(set(first)):
+        return 1
     units = votes["name"] > (0 if rules else 1) and (bool(rules) or len(body) > 3)
     return units or len(rules) == len(first) > 1
 
@@ -131,6 +140,19 @@ def _joined(upper: list[Any], lower: list[Any]) -> list[str] | None:
         group = above or group
         names.append(f"{group} {below}".strip() if below and members[below] > 1 else below or above)
     return None if _has_repeats(names) or len(filled(upper)) < 2 else names
+
+
+def _survey_names(header: list[Any], body: Sequence[Row]) -> list[str] | None:
+    """If the first row has options under the questions, the names that the two rows give."""
+    options = texts_of(body[0][1])
+    later = {text for _, cells in body[1:] for text in texts_of(cells)}
+    if options[0] or not any(_RESPONSE.fullmatch(x) and x not in later for x in options):
+        return None
+    names, question = [], ""
+    for above, below in zip_longest(texts_of(header), options, fillvalue=""):
+        question = above or question
+        names.append(f"{question} {below}" if below and not _RESPONSE.fullmatch(below) else above)
+    return names
 
 
 def _has_repeats(cells: Sequence[Any]) -> bool:
@@ -165,7 +187,10 @@ def find_header(head: list[Row], source: Source) -> tuple[Row | None, list[Row]]
     """The names if there are any, and the rows that are cases, among rows that are not blank."""
     start, has_header = _header_at(head, source)
     header, body = head[start] if has_header else None, head[start + has_header :]
-    if header and _has_repeats(header[1]) and not source.options.get("names"):
+    if header and body and (names := _survey_names(header[1], body)):
+        header, body = (header[0], names), body[1:]
+        source.note("groups", f"read two rows as the names {shown(names)}", header[0])
+    elif header and _has_repeats(header[1]) and not source.options.get("names"):
         below = _votes(body[0][1], body[1:]) if body else Counter()
         upper = start if below["name"] > below["number"] else start - 1
         if upper >= 0 and (names := _joined(head[upper][1], head[upper + 1][1])):

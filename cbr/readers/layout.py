@@ -20,6 +20,7 @@ from cbr.readers.source import (
     Source,
     block_rows,
     folded,
+    is_mark,
     objects,
     unescaped,
 )
@@ -43,6 +44,11 @@ def _head(rows: Iterator[Row], source: Source) -> list[Row]:
     return head
 
 
+def _holds_values(cells: list[Any]) -> bool:
+    """Whether they are numbers, dates or the like, and not just marks of a gap."""
+    return not any(map(is_word, cells)) and not all(map(is_mark, texts_of(cells)))
+
+
 class _Table:
     """The columns that the first rows show, and the rules that each later row is held to."""
 
@@ -61,6 +67,9 @@ class _Table:
         self.first = min(self.kept)
         labels = columns[self.first][:-_FOOT_ROWS] or columns[self.first][:1]
         self.starts_with_number = not any(map(is_word, labels[:20]))
+        self.has_phrases = any(" " in text for text in texts_of(labels))
+        tops = {j: (columns[j][:-_FOOT_ROWS] or columns[j][:1])[:20] for j in self.kept}
+        self.numeric = [j for j, top in tops.items() if _holds_values(top)]
         self.has_totals = any(_TOTAL.fullmatch(str(cell).strip(SPACES)) for cell in labels)
 
     def _named(self, columns: list[list[Any]], length: int) -> dict[int, str]:
@@ -123,6 +132,11 @@ class _Table:
             self.source.note("comment", "passed over this comment and any later one", line)
         return not comment
 
+    def is_full(self, cells: list[Any]) -> bool:
+        """Whether a row has more than a lone cell or a few words."""
+        found = filled(cells)
+        return len(found) > 1 and (len(found) >= len(self.kept) or not all(map(is_word, found)))
+
     def is_footer(self, cells: list[Any], *, apart: bool) -> bool:
         found = filled(cells)
         if len(self.kept) == 1 or not is_word(found[0]):
@@ -130,11 +144,25 @@ class _Table:
         text = found[0].strip(SPACES)
         if _TOTAL.fullmatch(text):
             return not self.has_totals and not any(map(is_word, found[1:]))
-        if len(found) > 1 or (len(cells) > self.first and is_blank(cells[self.first])):
-            return False
-        sentence = " " in text and (self.starts_with_number or (self.text and len(cells) == 1))
+        indented = len(cells) > self.first and is_blank(cells[self.first])
+        if len(found) > 1 or indented:
+            return self._is_spread_note(cells, apart=apart)
+        unlike = len(self.kept) > 2 and len(text.split()) > 2 and not self.has_phrases
+        short = self.text and len(cells) == 1
+        sentence = " " in text and (self.starts_with_number or short or unlike)
         rule = len(cells) == 1 and not any(map(str.isalnum, text))
         return apart or sentence or rule or _NOTE.match(text) is not None
+
+    def _is_spread_note(self, cells: list[Any], *, apart: bool) -> bool:
+        """A note of several cells has a label, or else words where the cases have numbers."""
+        found = filled(cells)
+        text = found[0].strip(SPACES)
+        misplaced = [cells[j] for j in self.numeric if j < len(cells) and is_word(cells[j])]
+        partial = len(found) < len(self.kept)
+        if partial and (text.endswith(":") or (misplaced and _NOTE.match(text))):
+            return True
+        phrase = any(" " in text for text in texts_of(misplaced))
+        return partial and all(map(is_word, found)) and (phrase or (apart and bool(misplaced)))
 
     def _fitted(self, line: int, cells: list[Any]) -> list[Any]:
         source, extra = self.source, cells[self.width :]
@@ -174,7 +202,7 @@ def laid_out(rows: Iterator[Row], source: Source, *, text: bool) -> Iterator[Blo
     first, width, size = table.first, table.width, block_rows(table.width)
     name = table.header[first] if first < len(table.header) else None
     pending: list[Any] = []
-    # Lone cells after the last blank row, from `apart` on, are notes whatever they say.
+    # Rows after the last blank one, from `apart` on, are notes if none of them is like a case.
     blank, apart = False, 0
     for line, cells in chain((row for row in head if row[0] >= top), rows):
         # Most rows pass on a look at one cell.
@@ -193,7 +221,7 @@ def laid_out(rows: Iterator[Row], source: Source, *, text: bool) -> Iterator[Blo
             yield table.block(pending[:size])
             pending, apart = pending[size:], apart - size
     for _ in range(_FOOT_ROWS):
-        loose = 0 < apart < len(pending) and all(len(filled(x)) == 1 for _, x in pending[apart:])
+        loose = 0 < apart < len(pending) and not any(table.is_full(x) for _, x in pending[apart:])
         if len(pending) < 2 or not table.is_footer(pending[-1][1], apart=loose):
             break
         line, cells = pending.pop()

@@ -147,7 +147,7 @@ class CaseFile:
         try:
             if spec := self._kinds.get(name, self._source.kinds.get(name)):
                 return inferring.as_declared(column, spec)
-            return inferring.as_values(column, nested=name != self._outcome)
+            return inferring.as_values(column, outcome=name == self._outcome)
         except InputError:
             if name in self._kinds or name not in self._ignored:
                 raise
@@ -167,7 +167,8 @@ class CaseFile:
                 source.note("quoted", said + kind_option(name, "text"), 0, name)
         # Labels come last, since the other columns show how the file marks a gap.
         for name in [name for name, each in columns.items() if each is None]:
-            columns[name], kinds[name] = inferring.as_labels(Column(block, name, source))
+            column = Column(block, name, source)
+            columns[name], kinds[name] = inferring.as_labels(column, outcome=name == self._outcome)
         return Frame(columns, len(block.lines), kinds)
 
     def _cases(self) -> CaseBase:

@@ -19,8 +19,6 @@ from cbr.readers.source import Source
 
 # Fixed-width exports fill a cell up with zero bytes. Any other zero byte is damage.
 _PADDING = re.compile(r'(?<=[^\0])\0{1,255}(?=[,;|"\t\r\n])')
-# One code page for each script, since a few short words cannot tell those of one script apart.
-_ENCODINGS = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252 cp1251 cp932 gb18030"
 _WAY_OUT = f"save it as UTF-8, or give a table {option('encoding')}"
 
 
@@ -52,10 +50,11 @@ def encoding_of(head: bytes, source: Source) -> str:
         return source.options["encoding"]
     import chardet
 
-    found = chardet.detect(head, max_bytes=len(head) + 1, include_encodings=_ENCODINGS.split())
+    found = chardet.detect(head, max_bytes=len(head) + 1, prefer_superset=False, compat_names=False)
     if not found["encoding"]:
         raise source.error(f"this is not text or a known format: {_WAY_OUT}")
-    encoding = found["encoding"].lower().replace("windows-", "cp").replace("ascii", "utf-8")
+    # ASCII is a part of UTF-8, and only the head has been seen.
+    encoding = found["encoding"].replace("ascii", "utf-8")
     if not encoding.startswith("utf"):
         source.note("encoding", f"the text is read as {encoding}. If that is wrong, {_WAY_OUT}")
     return encoding

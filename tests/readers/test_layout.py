@@ -39,6 +39,8 @@ SAME = {
     "stray spaces": CLEAN.replace(",", " ,\xa0"),
     "zero bytes as padding": CLEAN.replace("Pau", "Pau\0\0"),
     "spaces round quotes": QUOTED,
+    "single quotes": QUOTED.replace('"', "'"),
+    "single quotes under a bare header": HEADER + QUOTED.replace('"', "'").partition("\n")[2],
     "separator after each case": HEADER + BODY.replace("\n", ",\n"),
     "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32")},
@@ -70,7 +72,8 @@ REPORTED = {
         "row numbers",
     ),
     "side note": (CLEAN.replace("4,b", "4,b,,see me"), "line 3: .*beside"),
-    "windows": (CLEAN.encode("cp1252"), "read as cp1252"),
+    "notes of several cells": (CLEAN + "Source:,a survey,,\n,in square metres,,\n", "footer"),
+    "survey": (HEADER + ",Response,Response,Response\n" + BODY, "two rows"),
 }
 
 
@@ -112,12 +115,58 @@ def test_row_numbers_can_be_the_id(file):
     assert read_cases(file(",a\n4,1.5\n9,2\n"), id="x0").ids == [4, 9]
 
 
-def test_other_alphabets(file):
-    towns = ["Москва столица России", "Санкт-Петербург", "Нижний Новгород", "Екатеринбург"]
-    path = file(("город,x\n" + "".join(f"{x},1\n" for x in towns)).encode("cp1251"))
-    with pytest.warns(CBRWarning, match="cp1251"):
-        assert read_cases(path).columns()["город"] == towns
-    assert read_cases(path, encoding="cp1251").columns()["город"] == towns
+@pytest.mark.parametrize(
+    ("encoding", "towns"),
+    [
+        ("cp1252", "Orléans Sète Besançon Nîmes Béziers Angoulême Créteil"),
+        ("cp1250", "Łódź Kraków Gdańsk Wrocław Poznań Białystok Częstochowa Toruń Świnoujście"),
+        ("cp1251", "Москва Санкт-Петербург Новгород Екатеринбург Челябинск"),
+        ("cp1253", "Αθήνα Θεσσαλονίκη Πάτρα Ηράκλειο Λάρισα Βόλος Ιωάννινα Χανιά"),
+        ("cp949", "서울특별시 부산광역시 대구광역시 인천광역시 광주광역시"),
+    ],
+    ids=["western", "polish", "russian", "greek", "korean"],
+)
+def test_code_pages(file, encoding, towns):
+    path = file(("town,x\n" + "".join(f"{x},1\n" for x in towns.split())).encode(encoding))
+    with pytest.warns(CBRWarning, match="the text is read as.*--encoding"):
+        assert read_cases(path).columns()["town"] == towns.split()
+    assert read_cases(path, encoding=encoding).columns()["town"] == towns.split()
+
+
+def test_single_quotes_hold_separators_and_apostrophes(file):
+    text = "name,n\n'Smith, Jo','1'\n'O'Brien','2'\n'D''Arcy','3'\n'O\\'Neil','4'\nit's,5\n"
+    names = ["Smith, Jo", "O'Brien", "D'Arcy", "O'Neil", "it's"]
+    assert read_cases(file(text)).columns()["name"] == names
+
+
+def test_a_few_single_quotes_are_text(file):
+    names = ["'Tis so", "'Heroes'", "Low", "Lodger"]
+    assert read_cases(file("name,n\n" + ",1\n".join([*names, ""]))).columns()["name"] == names
+
+
+IMPORT_IDS = ",".join(['"{""ImportId"":1}"'] * 4) + "\n"
+ANSWERS = "".join(
+    f"{i},{'yes' if i % 2 else 'no'},{'tea' if i % 3 else ''},milk\n" for i in range(12)
+)
+
+
+@pytest.mark.parametrize(
+    ("top", "names"),
+    [
+        ("n,Cycle?,Drink?,\n,Response,tea,milk\n", ["n", "Cycle?", "Drink? tea", "Drink? milk"]),
+        ("n,a,b,c\n,Antwort,Antwort,Antwort\n", list("nabc")),
+        ("n,a,b,c\nNumber,Cycle?,Tea?,Milk?\n" + IMPORT_IDS, list("nabc")),
+    ],
+)
+def test_the_rows_under_the_questions_of_a_survey_are_no_cases(file, top, names):
+    with pytest.warns(CBRWarning, match="two rows|passed over"):
+        cases = read_cases(file(top + ANSWERS))
+    assert (len(cases), list(cases.kinds)) == (12, names)
+
+
+def test_a_last_case_with_a_slip_is_no_note(file):
+    with pytest.raises(CBRError, match=r"line 6.*'big' is not a number"):
+        read_cases(file(CLEAN + "Nice,big,,a\n"))
 
 
 def test_a_late_accent_sets_the_encoding(file):

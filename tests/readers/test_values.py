@@ -12,6 +12,8 @@ from cbr.readers.source import MARKS
 from cbr.readers.values.numbers import CODE, plain_numbers, read_number
 
 JAN_31, FEB_1 = dt.datetime(2024, 1, 31), dt.datetime(2024, 2, 1)
+JAN_1 = dt.datetime(2024, 1, 1)
+SECOND = dt.timedelta(seconds=1)
 
 
 @pytest.fixture
@@ -57,6 +59,21 @@ def read(file):
         (["1.2.10", "1.3.11", "2.1.12"], ["1.2.10", "1.3.11", "2.1.12"]),
         (["192.168.100.200", "10.100.100.100"], ["192.168.100.200", "10.100.100.100"]),
         (["1.200.000.000", "2.100.000.000"], [1_200_000_000, 2_100_000_000]),
+        (["$4.5M", "$300K", "-$1.2bn", "$950"], [4_500_000, 300_000, -1_200_000_000, 950]),
+        (["4,5 M€", "300k €"], [4_500_000, 300_000]),
+        (["1.1K", "350", "2 million"], [1100, 350, 2_000_000]),
+        (["2B", "4B"], ["2B", "4B"]),
+        (["1.5m", "2.5m"], ["1.5m", "2.5m"]),
+        (["AA", "Aa", "aa", "AA", "AA"], ["AA", "Aa", "aa", "AA", "AA"]),
+        (["2024-01", "Feb 2024", "02/2024", "2024-Q1"], [JAN_1, FEB_1, FEB_1, JAN_1]),
+        (["2010-11", "2011-12", "2012-13"], ["2010-11", "2011-12", "2012-13"]),
+        (["08:15", "17:00:30", ""], [dt.time(8, 15), dt.time(17, 0, 30), None]),
+        (["12:05 AM", "8 p.m."], [dt.time(0, 5), dt.time(20)]),
+        (["25:00:00", "-0:00:30", "1:02.5"], [90_000 * SECOND, -30 * SECOND, 62.5 * SECOND]),
+        (["2 mins", "1h 1m", "1,5 h", "PT1M"], [x * SECOND for x in (120, 3660, 5400, 60)]),
+        (["1 day, 0:00:01", "2 Weeks"], [86_401 * SECOND, dt.timedelta(14)]),
+        (["5m", "10m", "1990s", "3D"], ["5m", "10m", "1990s", "3D"]),
+        (["1-2 days", "3-5 days"], ["1-2 days", "3-5 days"]),
         (["Inf", "Cav", "Inf"], ["Inf", "Cav", "Inf"]),
         (["two\r\nlines", "x"], ["two\nlines", "x"]),
         (["2024-01-31", "2024/2/1"], [JAN_31, FEB_1]),
@@ -111,8 +128,16 @@ def test_settled(read, cells, options, expected):
         (["1", "-", "missing", "#DIV/0!"], {}, [1, None, None, None], "line 3.*as a gap"),
         (["5%", "7"], {}, [0.05, 7], "line 3.*no percent sign"),
         (["red", "-", "blue"], {}, ["red", None, "blue"], "'-' as a gap"),
-        (["NA", "EU", "AS"], {}, [None, "EU", "AS"], "--missing"),
-        (["NA", "EMEA", "APAC"], {}, [None, "EMEA", "APAC"], "line 2.*'NA' as a gap.*--missing"),
+        (["NA", "EU", "AS"], {}, ["NA", "EU", "AS"], "line 2.*'NA' as a code.*--missing NA"),
+        (["NA", "EMEA", "APAC"], {}, ["NA", "EMEA", "APAC"], "'NA' as a code"),
+        (["NA", "YES", "NO"], {}, [None, "YES", "NO"], "line 2.*'NA' as a gap.*--missing"),
+        (["NA", "EU", "AS"], {"beside": "NA"}, [None, "EU", "AS"], "'NA' as a gap"),
+        (["Mb", "MB"] * 2, {}, ["Mb", "MB"] * 2, "'MB' apart from 'Mb'"),
+        (["EU", "EU", "eu"], {}, ["EU"] * 3, "'eu' as 'EU'"),
+        (["No", "NO"] * 2, {}, ["No"] * 4, "'NO' as 'No'"),
+        (["Jan-24", "Feb-24"], {}, [JAN_1, FEB_1], "two digits"),
+        (["0:01:30", "1:00:00"], {}, [90 * SECOND, 3600 * SECOND], "durations.*--kind v=time"),
+        (["59:30", "1:02:10"], {}, [3570 * SECOND, 3730 * SECOND], "'59:30' is read as 0:59:30"),
         (["810000000000000001", "8.1E+17"], {}, ["810000000000000001", "8.1E+17"], "line 3.*codes"),
         (["27E11", "5E0012"], {}, ["27E11", "5E0012"], "--kind v=number"),
         (["03/14/58"], {}, [dt.datetime(1958, 3, 14)], "two digits"),
@@ -154,6 +179,10 @@ def test_reported(read, cells, options, expected, message):
         (["2024-01-01", "2024-01-02", "2024-02-30"], {}, "line 4.*not a date"),
         (["1.5", "abc", "3"], {}, "line 3, column 'v': 'abc' is not a number.*--kind v=category"),
         (["0", "1"] * 30 + ["x", "y"], {}, "line 62.*'x' is not a number"),
+        (["08:15", "09:30", "late"], {}, "line 4.*'late' is not a time"),
+        (["P1M"], {"kinds": {"v": "duration"}}, "line 2.*not a duration"),
+        (["1-2 days"], {"kinds": {"v": "duration"}}, "line 2.*not a duration"),
+        (["7", "9", "12B"], {}, "line 4.*'12B' is not a number"),
         (["1", "2", "1_000"], {}, "line 4"),
         (["1", "-inf"], {}, "line 3.*infinite"),
         (["1", "1e999"], {}, "line 3.*infinite"),
@@ -177,6 +206,29 @@ def test_a_mark_among_numbers_is_a_gap_among_labels_too(file):
 
 def test_na_in_other_columns_too_is_a_gap_without_a_word(file):
     assert read_cases(file("sex,x\nMALE,NA\nNA,1\n"))[1] == {"sex": None, "x": 1}
+
+
+def test_a_name_tells_a_duration_and_its_unit(file):
+    with pytest.warns(CBRWarning, match="is read as"):
+        cases = read_cases(file("start,lap,hours\n12:30,12:30,37:30\n"))
+    assert list(cases[0].values()) == [dt.time(12, 30), 750 * SECOND, dt.timedelta(hours=37.5)]
+
+
+def test_na_is_a_code_in_each_column_of_codes(file):
+    with pytest.warns(CBRWarning, match="'NA' as a code"):
+        cases = read_cases(file("from,to\nNA,EU\nAS,NA\n"))
+    assert cases.rows() == [{"from": "NA", "to": "EU"}, {"from": "AS", "to": "NA"}]
+
+
+@pytest.mark.parametrize("label", ["2024-01", "08:15", "2 days"])
+def test_an_outcome_of_months_or_times_is_a_class(file, label):
+    assert read_cases(file(f"x,y\n1,{label}\n2,{label}\n"), "y")[0]["y"] == label
+
+
+def test_long_names_of_classes_are_merged(file):
+    text = "x,y\n" + "1,turn it off and on\n" * 3 + "2,Turn it off and on\n"
+    with pytest.warns(CBRWarning, match="as 'turn it off and on'"):
+        assert set(read_cases(file(text), "y").columns()["y"]) == {"turn it off and on"}
 
 
 def test_an_outcome_in_brackets_is_a_class(file):

@@ -17,6 +17,8 @@ from cbr.readers.values.numbers import read_number
 # On a tie the earlier wins: in "1,5;2,5" the commas are decimal.
 _SEPARATORS = "\t;|,"
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 200, 500_000
+# As in 'O'Brien' and 'O\'Brien', which few programs write as 'O''Brien'.
+_APOSTROPHE = re.compile(r"(?<=\w)\\?'(?=\w)")
 _DECLARED = re.compile(r'"?sep=([^"\r\n])"?\s*', re.IGNORECASE)
 
 
@@ -63,9 +65,22 @@ def _separator(sample: list[str], usual: str) -> str:
     return best if scores[best] > 0.2 else usual
 
 
-def _rows(lines: Iterator[str], source: Source, separator: str, line: int) -> Iterator[Row]:
+def _quote(sample: list[str], separator: str) -> str:
+    """The single quote, if most lines have a cell between two of them, and none a double quote."""
+    edge = re.escape(separator)
+    # An apostrophe before a sign keeps a cell from running as a formula.
+    quoted = re.compile(rf"(?:^|{edge}) *+'(?![=+\-@'])(?:[^']|(?<=\w)'++(?=\w))*+' *+(?:{edge}|$)")
+    lines = [line.strip() for line in sample[1:] if line.strip()]
+    single = 2 * sum(bool(quoted.search(line)) for line in lines) > len(lines)
+    return "'" if single and not any(re.search(rf'(^|{edge}) *+"', x) for x in sample) else '"'
+
+
+def _rows(
+    lines: Iterator[str], source: Source, separator: str, quote: str, line: int
+) -> Iterator[Row]:
     # Strict parsing finds unclosed quotes, but must forgive spaces after a closing one.
-    padding = re.compile(rf'(?<!")((?:"")*+") ++(?={re.escape(separator)}|\r?$)')
+    closing = f"(?<!{quote})((?:{quote}{quote})*+{quote})"
+    padding = re.compile(rf"{closing} ++(?={re.escape(separator)}|\r?$)")
     held: list[str] = []
 
     def fed() -> Iterator[str]:
@@ -74,15 +89,19 @@ def _rows(lines: Iterator[str], source: Source, separator: str, line: int) -> It
             held.append(text)
             if separator == " ":
                 text = text.replace("\t", " ").strip(" \r\n") + "\n"
-            yield padding.sub(r"\1", text) if '" ' in text else text
+            text = _APOSTROPHE.sub("''", text) if quote == "'" else text
+            yield padding.sub(r"\1", text) if f"{quote} " in text else text
 
     def are_rows() -> bool:
         """Whether the lines that a quote has joined would each be a row without it."""
         return width > 1 and all(x.count(separator) == width - 1 for x in held if x.strip())
 
-    reader, width = csv.reader(fed(), delimiter=separator, skipinitialspace=True, strict=True), 0
+    reader = csv.reader(
+        fed(), delimiter=separator, quotechar=quote, skipinitialspace=True, strict=True
+    )
+    width = 0
     for first in lines:
-        if '"' not in first and separator != " ":
+        if quote not in first and separator != " ":
             yield line, (cells := first.rstrip("\r\n").split(separator))
             line, width = line + 1, len(cells) if len(cells) > 1 else width
             continue
@@ -100,7 +119,8 @@ def _rows(lines: Iterator[str], source: Source, separator: str, line: int) -> It
         else:
             if stray:
                 source.note("quote", f"a quote joins {len(held)} lines that look like rows", line)
-            yield line, cells
+            # Outside quotes, a doubled apostrophe stays doubled.
+            yield line, [cell.replace("''", "'") for cell in cells] if quote == "'" else cells
             width = len(cells) or width
         line += len(held)
 
@@ -125,5 +145,7 @@ def read_delimited(lines: Iterator[str], source: Source, usual: str) -> Iterator
     declared = _DECLARED.fullmatch(sample[0]) if sample else None
     separator = source.options.get("separator") or (declared and declared[1])
     source.separator = separator = separator or _separator(sample, usual)
-    rows = _rows(chain(sample[bool(declared) :], lines), source, separator, 1 + bool(declared))
+    quote = _quote(sample, separator) if separator != "'" else '"'
+    skip = bool(declared)
+    rows = _rows(chain(sample[skip:], lines), source, separator, quote, 1 + skip)
     return laid_out(rows, source, text=True)

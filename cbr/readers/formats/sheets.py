@@ -18,11 +18,15 @@ from cbr.readers.layout import laid_out
 from cbr.readers.options import option
 from cbr.readers.source import Block, Row, Source, folded, shielded
 
-# By row and column from 0: the number of digits that a cell shows, or 0 if it is marked as text.
+# By row and column from 0: the number of digits that a cell shows, 0 if it is marked as text, or
+# _ELAPSED if it shows minutes and seconds, which calamine takes for a time of day.
 Styled = dict[tuple[int, int], int]
 
+_ELAPSED = -1
+_BUILT_IN = {"45": "mm:ss", "47": "mm:ss.0"}
 _TOP_ROWS = 60
 _STYLES = "xl/styles.xml"
+_FIRST_DAY = dt.datetime(1899, 12, 31)
 _DAY_ZERO_1904 = dt.datetime(1904, 1, 1)
 # A locked .xlsx lies in the container of an .xls, under this name.
 _LOCKED = "EncryptedPackage".encode("utf-16-le")
@@ -83,9 +87,10 @@ def _xlsx_styled(archive: zipfile.ZipFile, name: str, source: Source) -> Styled:
     styles = fromstring(archive.read(part) if part else "<none/>")
     codes = {x.get("numFmtId"): x.get("formatCode", "") for x in styles.iterfind("{*}numFmts/*")}
     for i, style in enumerate(styles.iterfind("{*}cellXfs/*")):
-        zeros = _zeros(codes.get(style.get("numFmtId")))
-        if zeros or style.get("quotePrefix") in ("1", "true"):
-            digits[b"%d" % i] = zeros
+        number = style.get("numFmtId", "")
+        shows = _shows(codes.get(number) or _BUILT_IN.get(number))
+        if shows or style.get("quotePrefix") in ("1", "true"):
+            digits[b"%d" % i] = shows
     pattern = _CELL + rb'[^>]*?\bs="(%b)"' % b"|".join(digits)
     for letters, row, style in re.findall(pattern, cells) if digits else ():
         column = sum((letter - 64) * 26**i for i, letter in enumerate(reversed(letters)))
@@ -95,16 +100,22 @@ def _xlsx_styled(archive: zipfile.ZipFile, name: str, source: Source) -> Styled:
 
 def _xls_styled(book: Any, name: str, source: Source) -> Styled:
     source.day_zero = _DAY_ZERO_1904 if book.datemode else source.day_zero
-    zeros = [_zeros(book.format_map[style.format_key].format_str) for style in book.xf_list]
+    shows = [_shows(book.format_map[style.format_key].format_str) for style in book.xf_list]
     rows = enumerate(book.sheet_by_name(name).get_rows())
-    return {(i, j): n for i, row in rows for j, x in enumerate(row) if (n := zeros[x.xf_index])}
+    return {(i, j): n for i, row in rows for j, x in enumerate(row) if (n := shows[x.xf_index])}
 
 
-def _zeros(code: str | None) -> int:
+def _shows(code: str | None) -> int:
+    if re.fullmatch(r"m+:?ss?(\.0+)?(;@)?", code or "", re.IGNORECASE):
+        return _ELAPSED
     return len(code) if code and code != "0" and not code.strip("0") else 0
 
 
 def _value(cell: Any, digits: int | None) -> Any:
+    if digits == _ELAPSED:
+        # A spreadsheet's day 0 is the last of 1899.
+        cell = dt.datetime.combine(_FIRST_DAY, cell) if isinstance(cell, dt.time) else cell
+        return cell - _FIRST_DAY if isinstance(cell, dt.datetime) else _value(cell, None)
     if type(cell) in (int, float) and abs(cell) <= 2**53 and not cell % 1:
         # A postcode is often a number that the sheet shows with leading zeros.
         return f"{cell:0{digits}.0f}" if digits and cell >= 0 else int(cell)

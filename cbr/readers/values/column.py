@@ -75,6 +75,11 @@ class Column:
         """The texts that may mean a gap."""
         return [x for x in self.texts if self._usual and is_mark(x) and x not in self.exact]
 
+    @cached_property
+    def words(self) -> list[str]:
+        """The texts that surely mean no gap."""
+        return [text for text in self.texts if text not in self.soft]
+
     def mapped(self, meanings: Mapping[Any, Any]) -> list[Any]:
         return list(map(meanings.get, self.cells, self.cells))
 

@@ -15,6 +15,13 @@ _DATE = re.compile(
     r"(?:(?:t|,? )([0-9]{1,2})((?::[0-9]{2}){1,2})((?<=:..:..)[.,][0-9]{1,9})?"
     r" ?([ap]m)? ?(?:z|utc|gmt|([+-][0-9]{2}(?::?[0-9]{2})?))?)?"
 )
+_YEAR, _MONTH = "(?P<year>(?:1[6-9]|2[01])[0-9]{2})", "(?P<month>[0-9]{1,2}|[a-z]{3,9}|q[1-4])"
+# The last is how a spreadsheet saves a month: Mar-21.
+_MONTH_PATTERNS = (
+    re.compile(f"{_YEAR}(?:[-/ ]|(?=q)){_MONTH}"),
+    re.compile(f"{_MONTH}(?:[-/]|[.,]? ){_YEAR}"),
+    re.compile("(?P<month>[a-z]{3})-(?P<year>[0-9]{2})"),
+)
 _LONGEST = 60
 
 
@@ -30,6 +37,27 @@ def _moment(order: str, parts: tuple[str, ...], clock: tuple[str, ...]) -> dt.da
     return moment.replace(tzinfo=None) - (moment.utcoffset() or dt.timedelta())
 
 
+def read_month(text: str) -> dt.datetime | None:
+    """The first day of a month or a quarter.
+
+    >>> [str(read_month(x))[:10] for x in ("2021-03", "Mar 2021", "2021Q2", "2021-13")]
+    ['2021-03-01', '2021-03-01', '2021-04-01', 'None']
+    """
+    for pattern in _MONTH_PATTERNS:
+        if (found := pattern.fullmatch(text.lower())) and not text.replace(" ", "").isdecimal():
+            month = found["month"]
+            month = str(3 * int(month[1]) - 2) if re.fullmatch("q[1-4]", month) else month
+            with suppress(ValueError):
+                return _moment("dmy", ("1", month, found["year"]), ("",) * 5)
+    return None
+
+
+def is_season(text: str) -> bool:
+    """Whether it is like 2010-11, which among its like is two years and no November."""
+    found = re.fullmatch("([0-9]{4})[-/]([0-9]{2})", text)
+    return bool(found and (int(found[1]) + 1) % 100 == int(found[2]))
+
+
 @lru_cache(2**14)
 def read_date(text: str, order: str | None = None) -> dict[str, dt.datetime]:
     """The moment, in UTC, under each order with which the text is a date.
@@ -42,7 +70,7 @@ def read_date(text: str, order: str | None = None) -> dict[str, dt.datetime]:
     """
     found = _DATE.fullmatch(" ".join(text.lower().split())) if len(text) <= _LONGEST else None
     if not found:
-        return {}
+        return dict.fromkeys(ORDERS, month) if (month := read_month(text)) else {}
     parts, joint = (found[1], found[3], found[5]), found[2]
     named = not all(map(str.isdecimal, parts))
     # Three numbers between spaces, and versions such as 1.2.10, are no dates.

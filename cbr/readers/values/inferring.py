@@ -1,8 +1,9 @@
 """What the texts of a column of cases stand for. `cases.inference` then gives the values a kind."""
 
+import datetime as dt
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Container, Iterable
 from typing import Any
 
 import numpy as np
@@ -13,20 +14,21 @@ from cbr.cases.table import Column as Values
 from cbr.errors import shown
 from cbr.readers.options import kind_option
 from cbr.readers.source import LONG
-from cbr.readers.values import labels
+from cbr.readers.values import clocks, labels
 from cbr.readers.values.column import Column
-from cbr.readers.values.numbers import CODE
+from cbr.readers.values.dates import is_season, read_month
+from cbr.readers.values.numbers import CODE, doubtful_amounts
 from cbr.readers.values.scalars import AS_GAP, TRUTH, to_scalars
 
 _ADDRESS = re.compile(r"(?:[12]?[0-9]{1,2}\.){3}(?:0|[1-9][0-9]?|[12][0-9]{2})")
 _DATE_NAME = re.compile(r"date|datum|fecha|day\b|when|born|created|_(at|on)$", re.IGNORECASE)
 
 
-def _strays(column: Column, choice: str, words: list[str]) -> list[str] | None:
-    """The texts that are no numbers, or no dates. None if they are half of the cells or more."""
-    strays, room = [], _count(column, words) / 2
-    for text in words:
-        if not column.read(choice, text) or isinstance(column.exact.get(text), str):
+def _strays(column: Column, fits: Callable[[str], Any]) -> list[str] | None:
+    """The words that do not fit a kind. None if they are half of the cells or more."""
+    strays, room = [], _count(column, column.words) / 2
+    for text in column.words:
+        if not fits(text):
             strays.append(text)
             if (room := room - column.texts[text]) <= 0:
                 return None
@@ -37,13 +39,13 @@ def _count(column: Column, texts: Iterable[str]) -> int:
     return sum(map(column.texts.__getitem__, texts))
 
 
-def _is_pure(column: Column, words: list[str], strays: list[str], kind: str) -> bool:
+def _is_pure(column: Column, strays: list[str], kind: str) -> bool:
     """Whether no cell is stray. A few strays are mistakes, and many make a column of labels."""
-    count, total = _count(column, strays), _count(column, words)
+    count, total = _count(column, strays), _count(column, column.words)
     if strays and inference.are_mistakes(count, total):
         said = f"{shown(strays[0])} is not a {kind}, as the other values are. Correct it, or "
         column.refuse(strays[0], f"{said}{AS_GAP}, or give {kind_option(column.name, 'category')}")
-    if strays and (len(words) - len(strays) > 5 or total - count < 20):
+    if strays and (len(column.words) - len(strays) > 5 or total - count < 20):
         said = f"most values are {kind}s, but {count:,} such as {shown(strays[0])} are not"
         column.note("mixed", strays[0], f"{said}, so the column is read as categories")
     return not strays
@@ -67,35 +69,68 @@ def _are_codes(column: Column, words: list[str], strays: list[str]) -> bool:
     return True
 
 
-def _values(column: Column, *, nested: bool) -> Values | None:
+def _unread(column: Column, choice: str, doubtful: Container[str] = ()) -> list[str] | None:
+    """The strays among numbers or dates. Text that its file marks as text is one."""
+
+    def fits(text: str) -> bool:
+        marked = isinstance(column.exact.get(text), str)
+        return bool(column.read(choice, text)) and not marked and text not in doubtful
+
+    return _strays(column, fits)
+
+
+def _clock_kind(column: Column) -> str | None:
+    """The kind of a column of times of day or durations, else None."""
+    strays = _strays(column, clocks.is_clock)
+    if strays is None or not any(map(clocks.is_clear, column.words)):
+        return None
+    texts = [text for text in column.words if text not in strays]
+    kind, sure = clocks.clock_kind(texts, column.name)
+    if dt.timedelta in column.types:
+        kind, sure = "duration", True
+    if not _is_pure(column, strays, kind):
+        return None
+    if not sure:
+        said = f"read as durations. For times of day, give {kind_option(column.name, 'time')}"
+        column.note("clock", texts[0], said)
+    return kind
+
+
+def _values(column: Column, *, outcome: bool) -> Values | None:
     quoted = column.source.typed and str in column.types
     if not quoted and column.numbers is not None:
         return column.numbers
     if column.types & {list, dict}:
         return labels.to_objects(column)
-    words = [text for text in column.texts if text not in column.soft]
-    if not words:
+    if not (words := column.words):
         return None
     if all(text.lower() in TRUTH for text in words):
         return to_scalars(column, "boolean")
-    if nested and all(x[0] == "[" and isinstance(labels.nested(x), list) for x in words):
+    if not outcome and all(x[0] in "[{" and labels.nested(x) is not x for x in words):
         return labels.to_objects(column)
-    strays = None if quoted else _strays(column, "decimal", words)
+    strays = None if quoted else _unread(column, "decimal")
+    if strays is not None and (doubtful := doubtful_amounts(words)):
+        strays = _unread(column, "decimal", doubtful)
     if strays is not None and not _are_codes(column, words, strays):
-        return to_scalars(column, "number") if _is_pure(column, words, strays, "number") else None
-    strays = _strays(column, "dates", words)
-    if strays is not None and _is_pure(column, words, strays, "date"):
+        return to_scalars(column, "number") if _is_pure(column, strays, "number") else None
+    # An outcome is a class or a number, so its months and times are the names of classes.
+    if (len(words) > 1 and all(map(is_season, words))) or (outcome and all(map(read_month, words))):
+        return None
+    strays = _unread(column, "dates")
+    if strays is not None and _is_pure(column, strays, "date"):
         return to_scalars(column, "date")
-    # Durations, times of day and the like, for which the file had a type.
+    if not (outcome or column.source.typed) and (kind := _clock_kind(column)):
+        return to_scalars(column, kind)
+    # Any other values for which the file had a type.
     exact = [column.exact.get(text, text) for text in words]
     if len(set(map(type, exact))) == 1 and not isinstance(exact[0], str | int | bytes):
         return column.mapped(column.exact | dict.fromkeys(column.soft))
     return None
 
 
-def as_values(column: Column, *, nested: bool) -> Values | None:
-    """Numbers, dates, truth values or with `nested` lists. None if the column holds labels."""
-    found = _values(column, nested=nested)
+def as_values(column: Column, *, outcome: bool) -> Values | None:
+    """Numbers, dates, times, truth values or lists. None if the column holds labels."""
+    found = _values(column, outcome=outcome)
     if isinstance(found, np.ndarray) and len(numbers := found[~np.isnan(found)]):
         # As a spreadsheet counts days: 1954 to 2064 under a date's name, and else 2009 to 2030.
         named = _DATE_NAME.search(column.name)
@@ -106,11 +141,13 @@ def as_values(column: Column, *, nested: bool) -> Values | None:
     return found
 
 
-def as_labels(column: Column) -> tuple[Values, str]:
+def as_labels(column: Column, *, outcome: bool) -> tuple[Values, str]:
     texts = labels.to_texts(column)
     counts = {text: count for text, count in column.texts.items() if texts[text] is not None}
     kind = inference.label_kind(counts)
-    return column.mapped(texts if kind == "text" else texts | labels.merged(column, counts)), kind
+    # Outcomes that recur are classes, however long their names.
+    free = kind == "text" and not (outcome and 2 * len(counts) <= sum(counts.values()))
+    return column.mapped(texts if free else texts | labels.merged(column, counts)), kind
 
 
 def _as_categories(column: Column) -> dict[str, Any]:
@@ -134,7 +171,7 @@ def as_declared(column: Column, spec: KindSpec) -> Values:
     if attribute.levels:
         return labels.to_levels(column, attribute.levels)
     if attribute.kind == "ordinal":
-        return column.cells if (found := as_values(column, nested=False)) is None else found
+        return column.cells if (found := as_values(column, outcome=True)) is None else found
     if attribute.kind == "object":
         return labels.to_objects(column)
     if attribute.coded:

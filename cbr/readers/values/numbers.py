@@ -1,15 +1,19 @@
 """Numbers as people write them."""
 
 import re
+from collections.abc import Iterable
 
 import numpy as np
 
 from cbr.readers.source import DASHES, LONG, SPACES
 
 _CURRENCY = r"[$€£¥₹₩₽₺₪]|(?:R|US|A|C)\$|EUR|USD|GBP|CHF"
+_POWERS = {"k": 3, "thousand": 3, "m": 6, "mn": 6, "million": 6, "b": 9, "bn": 9, "billion": 9}
+_SCALE = f"(?ai:{'|'.join(sorted(_POWERS, key=len, reverse=True))})"
+_SCALED = re.compile(rf"[0-9] ?({_SCALE})")
 _DRESSED = re.compile(
     rf"([+-]?)(?:({_CURRENCY}) ?)?([+-]?)([0-9.,][0-9.,' ]*?(?:[eE][+-]?[0-9]+)?)"
-    rf"(?: ?({_CURRENCY}|%))?(-?)"
+    rf"(?: ?({_SCALE}))?(?: ?({_CURRENCY}|%))?(-?)"
 )
 _WITH_POINT = re.compile(
     r"(?=\.?[0-9])(?:[0-9]*|[1-9][0-9]{0,2}(?:(?:,[0-9]{2})*(?:,[0-9]{3})+|(?:[ '][0-9]{3})+))"
@@ -27,11 +31,12 @@ CODE = re.compile(_PADDED + r"|[0-9]++(?:[eE]0[0-9]|(?<=[0-9]{2})E[0-9])")
 _LONGEST = 400
 
 
-def _value(digits: str, *, negative: bool, percent: bool) -> int | float:
+def _value(digits: str, *, negative: bool, power: int) -> int | float:
     digits = "-" * negative + digits.translate(_UNGROUPED)
-    if percent:
+    if power:
         # By the exponent, so that 8.2% is the very float that 0.082 is.
-        return float(digits) / 100 if "e" in digits.lower() else float(digits + "e-2")
+        number = float(digits) * 10**power if "e" in digits.lower() else float(f"{digits}e{power}")
+        return int(number) if power > 0 and number.is_integer() else number
     return int(digits) if digits.lstrip("-").isdecimal() else float(digits)
 
 
@@ -39,6 +44,14 @@ def unit_of(text: str) -> str:
     """The currency of a number, if it has one."""
     found = re.search(_CURRENCY, text)
     return found[0] if found else ""
+
+
+def doubtful_amounts(texts: Iterable[str]) -> set[str]:
+    """Those such as 12B and 4K, unless a currency, a fraction or their like show them amounts."""
+    scales = {x: found[1] for x in texts if (found := _SCALED.search(x)) and read_number(x)}
+    plain = {x for x, scale in scales.items() if x.isalnum() and len(scale) == 1}
+    many = sum(scale in "kKM" for scale in scales.values()) > 2
+    return set() if many or len(plain) < len(scales) else plain
 
 
 def read_number(text: str) -> dict[str, int | float]:
@@ -57,13 +70,17 @@ def read_number(text: str) -> dict[str, int | float]:
     if not found:
         infinite = text.lower() in ("inf", "-inf", "+inf", "infinity", "-infinity")
         return dict.fromkeys(".,", float(text)) if infinite else {}
-    before, currency, between, digits, after, behind = found.groups()
+    before, currency, between, digits, scale, after, behind = found.groups()
     sign = before + between + behind
-    if len(sign) > 1 or (currency and after):
+    if len(sign) > 1 or (currency and after) or (scale and after == "%"):
         return {}
+    # Without a currency, these are metres and bits.
+    if scale in ("m", "b") and not (currency or after):
+        return {}
+    power = _POWERS[scale.lower()] if scale else -2 * (after == "%")
     ways = ((".", digits), (",", digits.translate(_SWAPPED)))
-    signs = {"negative": sign == "-", "percent": after == "%"}
-    return {mark: _value(each, **signs) for mark, each in ways if _WITH_POINT.fullmatch(each)}
+    fitting = ((mark, each) for mark, each in ways if _WITH_POINT.fullmatch(each))
+    return {mark: _value(each, negative=sign == "-", power=power) for mark, each in fitting}
 
 
 def is_signed(cell: object) -> bool:

@@ -1,4 +1,4 @@
-"""A column as numbers, dates, truth values or durations."""
+"""A column as numbers, dates, truth values, times of day or durations."""
 
 import datetime as dt
 import re
@@ -14,6 +14,7 @@ from cbr.cases.table import Column as Values
 from cbr.errors import InputError, shown
 from cbr.readers.options import option
 from cbr.readers.source import LONG
+from cbr.readers.values import clocks
 from cbr.readers.values.column import Column
 from cbr.readers.values.numbers import unit_of
 
@@ -26,7 +27,7 @@ _LONG_YEAR = re.compile("[0-9]{4}")
 
 
 def _refuse_others(column: Column, found: dict[str, Any], choice: str, what: str) -> None:
-    for text in [text for text in column.texts if text not in found and text not in column.soft]:
+    for text in [text for text in column.words if text not in found]:
         said = f"{shown(text)} is not {what}"
         if column.read(choice, text) and (way := column.way(choice)):
             said += f" under {option(choice, way)}"
@@ -56,22 +57,30 @@ def _dates(column: Column) -> dict[str, Any]:
         said = f"the years have two digits, and the latest, {shown(last)}, is read as "
         ahead = ", which is in the future" if found[last] > dt.datetime.now() else ""
         column.note("century", last, said + as_text(found[last]) + ahead)
-    # 20240131, 2024-01 and a spreadsheet's 45322 are dates only in a column known to hold dates.
+    # 20240131 and a spreadsheet's 45322 are dates only in a column known to hold dates.
     for text in [text for text in column.texts if text not in found]:
         if _SERIAL.fullmatch(text):
             seconds = round(float(text.replace(",", ".")) * 86_400)
             found[text] = day = column.source.day_zero + dt.timedelta(seconds=seconds)
             column.note("serial", text, f"read {text} as a spreadsheet's day, {as_text(day)}")
-        elif len(text) in (7, 8):
+        elif len(text) == 8:
             with suppress(ValueError):
-                found[text] = dt.datetime.strptime(text, "%Y-%m" if len(text) == 7 else "%Y%m%d")
+                found[text] = dt.datetime.strptime(text, "%Y%m%d")
     _refuse_others(column, found, "dates", "a date")
     return found
 
 
+def _durations(column: Column) -> dict[str, Any]:
+    found = {text: clocks.read_duration(text, column.name) for text in column.words}
+    if short := next(filter(clocks.has_two_parts, found), None):
+        said = f"{shown(short)} is read as {found[short]}. If that is wrong, write three parts"
+        column.note("parts", short, said)
+    return found | {x: y for x, y in column.exact.items() if isinstance(y, dt.timedelta)}
+
+
 def _others(column: Column) -> dict[str, Any]:
-    texts = (text for text in column.texts if text not in column.soft)
-    return {x: column.exact.get(x, TRUTH.get(x.lower(), x.removesuffix(".0"))) for x in texts}
+    spelt = {x: TRUTH.get(x.lower(), x.removesuffix(".0")) for x in column.words}
+    return {text: column.exact.get(text, value) for text, value in spelt.items()}
 
 
 def to_scalars(column: Column, kind: str) -> Values:
@@ -79,7 +88,8 @@ def to_scalars(column: Column, kind: str) -> Values:
     if kind == "number" and column.numbers is not None:
         return column.numbers
     attribute, meanings = Attribute(column.name, kind), dict.fromkeys(column.texts)
-    for text, value in {"number": _numbers, "date": _dates}.get(kind, _others)(column).items():
+    read = {"number": _numbers, "date": _dates, "duration": _durations}.get(kind, _others)
+    for text, value in read(column).items():
         try:
             number = values.to_float(attribute, value)
             whole = kind == "number" and type(value) is int and abs(value) < LONG
