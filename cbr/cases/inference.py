@@ -2,6 +2,7 @@
 
 import datetime as dt
 import enum
+import re
 import uuid
 from collections import Counter
 from collections.abc import Mapping
@@ -48,6 +49,7 @@ def _reads_as_number(value: Any) -> bool:
 
 def _is_sentence(text: str) -> bool:
     """Unlike a name such as "Bank of New York", most of its words start without a capital."""
+    text = re.sub(r"\([^()]*\)", "", text)  # a gloss, as in "Gentoo penguin (Pygoscelis papua)"
     words = word_count(text)
     return words >= _SENTENCE_WORDS and 2 * sum(x[0].isupper() for x in text.split()) <= words
 

@@ -145,8 +145,8 @@ def _joined(upper: list[Any], lower: list[Any]) -> list[str] | None:
 def _survey_names(header: list[Any], body: Sequence[Row]) -> list[str] | None:
     """If the first row has options under the questions, the names that the two rows give."""
     options = texts_of(body[0][1])
-    later = {text for _, cells in body[1:] for text in texts_of(cells)}
-    if options[0] or not any(_RESPONSE.fullmatch(x) and x not in later for x in options):
+    marks = set(filter(_RESPONSE.fullmatch, options))
+    if options[0] or not marks or any(marks & set(texts_of(cells)) for _, cells in body[1:]):
         return None
     names, question = [], ""
     for above, below in zip_longest(texts_of(header), options, fillvalue=""):

@@ -57,6 +57,7 @@ def test_text_keeps_its_spelling():
         (["My mouse is not responding", "The printer will not print", "No sound"], "text"),
         (["我的鼠标没有反应了", "打印机一直在卡纸呢"], "text"),
         (["Agree", "Neither agree nor disagree", "Very strongly disagree"], "category"),
+        (["Gentoo penguin (Pygoscelis papua)", "King penguin (A. patagonicus)"], "category"),
         (["Bank of New York", "Royal Bank of Canada"], "category"),
     ],
 )
