@@ -12,10 +12,12 @@ _SHORT_WORDS = frozenset({"y", "n", "no", "ok"})
 def label_key(text: str) -> str:
     """What the spellings of a label share.
 
-    >>> label_key(" Dark  RED"), label_key("Aa"), label_key("mW")
+    >>> label_key(" Dark  RED."), label_key("Aa"), label_key("mW")
     ('dark red', 'Aa', 'mW')
     """
     spaced = " ".join(unicodedata.normalize("NFKC", text).split())
+    if spaced.endswith(".") and spaced[-2:-1].isalpha():
+        spaced = spaced[:-1]
     return spaced if _CASED.fullmatch(spaced) else spaced.casefold()
 
 

@@ -134,6 +134,7 @@ def test_settled(read, cells, options, expected):
         (["NA", "EU", "AS"], {"beside": "NA"}, [None, "EU", "AS"], "'NA' as a gap"),
         (["Mb", "MB"] * 2, {}, ["Mb", "MB"] * 2, "'MB' apart from 'Mb'"),
         (["EU", "EU", "eu"], {}, ["EU"] * 3, "'eu' as 'EU'"),
+        (["red", "red", "red."], {}, ["red"] * 3, "'red.' as 'red'"),
         (["No", "NO"] * 2, {}, ["No"] * 4, "'NO' as 'No'"),
         (["Jan-24", "Feb-24"], {}, [JAN_1, FEB_1], "two digits"),
         (["0:01:30", "1:00:00"], {}, [90 * SECOND, 3600 * SECOND], "durations.*--kind v=time"),
