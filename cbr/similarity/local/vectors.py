@@ -69,11 +69,27 @@ class Directions(Embedded):
         return clipped((1 + out) / 2 if self.measure.signed else out)
 
 
+class PairedDirections(Embedded):
+    """Cosines between the first half of a query's row and the second half of a case's."""
+
+    def __init__(self, measure: "Cosine") -> None:
+        super().__init__(measure)
+        self._halves = Directions(measure)
+
+    def add_rows(self, rows: np.ndarray) -> None:
+        self._halves.add_rows(rows.reshape(2 * len(rows), -1))
+        super().add_rows(rows)
+
+    def scores(self, anchors: np.ndarray, others: np.ndarray) -> np.ndarray:
+        return self._halves.scores(np.maximum(2 * anchors, -1), 2 * others + 1)
+
+
 class Cosine(Local):
     """The cosine of the angle between two vectors, such as embeddings; 0 from a right angle on.
 
     A vector is a list, an array, or text such as "[0.1, 0.7]". A subclass that overrides `embed`
-    compares any kind of value by the vectors that it makes.
+    compares any kind of value by the vectors that it makes. If it sets `paired`, and clears
+    `symmetric`, each row holds a value's vector as a query and then its vector as a case.
 
     Args:
         signed: score (1 + cosine) / 2, so that only opposite vectors score 0.
@@ -83,6 +99,7 @@ class Cosine(Local):
     """
 
     signed = False
+    paired = False
 
     def __init__(self, *, signed: bool = False) -> None:
         self.signed = check_flag("signed", signed)
@@ -91,7 +108,7 @@ class Cosine(Local):
         return stacked(values)
 
     def _scorer(self) -> Scorer:
-        return Directions(self)
+        return PairedDirections(self) if self.paired else Directions(self)
 
 
 class Distance(Local):

@@ -4,11 +4,13 @@ import base64
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 from cbr_embeddings import SentenceEmbeddings
-from cbr_embeddings.model import Files, Network
+from cbr_embeddings.files import Files
+from cbr_embeddings.network import Network
 
 import cbr
 from cbr.similarity import Gower
@@ -25,7 +27,7 @@ def engine_with(measure):
 @pytest.fixture
 def embedded(monkeypatch):
     texts, embed = [], Network.embed
-    monkeypatch.setattr(Network, "embed", lambda self, x, y: texts.extend(x) or embed(self, x, y))
+    monkeypatch.setattr(Network, "embed", lambda self, x, *y: texts.extend(x) or embed(self, x, *y))
     return texts
 
 
@@ -93,20 +95,42 @@ def test_a_model_file_neither_downloads_nor_loads_the_network(tmp_path, monkeypa
     assert not list(tmp_path.glob("empty/**/*.onnx"))
 
 
+def test_a_model_in_the_cache_needs_no_connection(folder, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    program = "from cbr_embeddings import *; print(SentenceEmbeddings().embed(['a']).shape)"
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.stdout == "(1, 384)\n" and "Fetching" not in done.stderr
+
+
 def test_a_model_in_a_folder_must_stay_the_same(tmp_path, folder, monkeypatch):
     shutil.copy(folder / "tokenizer.json", tmp_path)
     (tmp_path / "model.onnx").symlink_to(folder / "onnx/model.onnx")
     cbr.save(engine_with(SentenceEmbeddings(tmp_path)), tmp_path / "m.cbr")
     assert cbr.load(tmp_path / "m.cbr").solve({"note": "cannot log in"}).outcome == "accounts"
-    monkeypatch.setattr(Network, "_loaded", {})
+    monkeypatch.setattr("cbr_embeddings._LOADED", {})
     with (tmp_path / "tokenizer.json").open("a") as file:
         file.write(" ")
     with pytest.raises(cbr.CBRError, match="not the one that embedded"):
         cbr.load(tmp_path / "m.cbr").solve({"note": "cannot log in"})
 
 
+def test_a_model_file_of_the_first_release_answers_as_it_did(embedded):
+    """Its third case is `long`. The similarities are those that the first release gave."""
+    revision = "751bff37182d3f1213fa05d7196b954e230abad9"
+    Files.find(SentenceEmbeddings().model, None, revision, download=True)
+    long = "The screen stays dark. " * 80 + "password " * 300
+    engine = cbr.load(Path(__file__).with_name("first_release.cbr"))
+    found = engine.retrieve({"note": "cannot log in"})
+    assert [match.id for match in found] == [1, 2, 0]
+    assert [x.similarity for x in found] == pytest.approx([0.45644, 0.04172, 0.0045], abs=1e-4)
+    assert engine.retrieve({"note": long + "x"})[0].similarity == pytest.approx(1)
+    assert embedded == ["cannot log in", long + "x"]
+    engine.configure(similarity=Gower(measures={"note": "embeddings"}))
+    assert engine.retrieve({"note": "password"}, 3)[1].similarity > 0.3
+
+
 def test_errors_name_the_cause(tmp_path):
     with pytest.raises(cbr.CBRError, match=r"must have tokenizer\.json"):
         engine_with(SentenceEmbeddings(tmp_path))
     with pytest.raises(cbr.CBRError, match="pooling"):
-        SentenceEmbeddings(pooling="max")
+        SentenceEmbeddings(pooling="median")
