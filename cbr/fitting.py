@@ -19,6 +19,7 @@ from cbr.cycle.inner import engine_at
 from cbr.cycle.recipe import Recipe, check_settings, is_auto
 from cbr.cycle.state.snapshot import State
 from cbr.cycle.tuning import held_out
+from cbr.cycle.usual import usual_similarity
 from cbr.errors import CBRWarning, InputError, check_choice, warn
 from cbr.maintenance.plans.plan import apply_in_fit
 from cbr.maintenance.selection.problem import Options, check_selectable, count_of
@@ -185,7 +186,7 @@ def _chosen(
 
 def fit(
     cases: CaseBase,
-    similarity: SimilarityLike = "gower",
+    similarity: SimilarityLike | None = None,
     *,
     reuse: EnergyLike | None = None,
     k: K = "auto",
@@ -198,12 +199,12 @@ def fit(
 
     Args:
         cases: what to learn from, and to answer from.
-        similarity: a registered name, a measure, or "auto". That takes the most readable measure
-            that validates about as well as the best. `engine.trials` shows what was tried, and the
-            chosen trial's "reason" says what readability cost.
-        reuse: the energy: a registered name, an object, or "auto". Unless one is given, it is
-            "kernel" for solutions, for the similarities "auto", "additive" and "text", and for
-            "gower" on cases with a text; else "coat".
+        similarity: a registered name, a measure, or "auto". By default it is "additive", whose
+            curves also adapt each precedent to the query; "text" if all attributes are texts; and
+            "gower" where there is nothing to learn from. "auto" takes the most readable measure
+            that validates about as well as the best, and `engine.trials` shows what was tried.
+        reuse: the energy: a registered name, an object, or "auto". By default it is "kernel" under
+            "additive", "text" and "auto", for solutions, and for "gower" on a text; else "coat".
         k: how many cases an answer rests on; None for all, or "auto" for the best left-out score.
         max_cases: a count or a fraction to keep. The rest are archived.
         method: how those are selected: a registered name, or a function.
@@ -249,7 +250,11 @@ def fit(
         warn(caution)
     trials: list[dict[str, Any]] = []
     if is_auto(similarity) or is_auto(reuse):
-        similarities = _candidates(cases, opaque) if is_auto(similarity) else [similarity]
+        similarities = (
+            _candidates(cases, opaque)
+            if is_auto(similarity)
+            else [similarity or usual_similarity(cases)]
+        )
         energies = ENERGIES if is_auto(reuse) else [reuse or "kernel"]
         if recipe.outcome_similarity is not None and (reuse is None or is_auto(reuse)):
             energies = ["kernel" if reuse is None and cases.schema.has_solutions else "coat"]

@@ -81,7 +81,7 @@ def _configure(parser: Parser) -> None:
     flag(group, "-k", "K", text, type=count(1, all=None, auto="auto"))
     flag(group, "--similarity", "NAME|FILE.toml", "how to compare cases")
     flag(group, "--reuse", "NAME", "the energy: coat, kernel or vote")
-    flag(group, "--adapt", "NAME", "how to adapt numeric outcomes, or none", type=or_none(str))
+    flag(group, "--adapt", "NAME", "how precedents are adapted: additive, differences or none")
     flag(group, "--retain", "NAME", "which new cases to keep")
     text = "give no answer below this confidence, or none"
     flag(group, "--abstain", "SHARE", text, type=or_none(share))
@@ -139,7 +139,7 @@ def _curate(parser: Parser) -> None:
     flag(parser, "--plan", "FILE", "write the plan, with a reason for each removal, to edit")
     flag(parser, "--apply", "FILE", "follow that plan instead of selecting")
     flag(parser, "--start", "FILE", "select again, changing that plan as little as can be")
-    group = flags.modelling(parser, reuse="auto")
+    group = flags.modelling(parser, reuse="kernel, or auto under another similarity")
     text = "keep the smallest base that validates within this of the whole, as 1%"
     flag(group, "--tolerance", "SHARE", text, type=share)
     repeated(group, "--keep", "ID,...", "cases that must stay")

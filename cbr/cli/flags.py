@@ -111,7 +111,7 @@ def columns(parser: Parser, outcome: str, *, required: bool = False) -> None:
 def modelling(parser: Parser, *, reuse: str = "by the similarity", several: bool = False) -> Any:
     group = parser.add_argument_group("the model ('cbr plugins' lists the names)")
     declare = repeated if several else flag
-    declare(group, "--similarity", "NAME|FILE.toml", "how to compare cases (default: gower)")
+    declare(group, "--similarity", "NAME|FILE.toml", "how to compare cases (default: additive)")
     flag(group, "--reuse", "NAME", f"the energy: coat, kernel, vote or auto (default: {reuse})")
     flag(group, "--auto", None, "choose the similarity and the energy by inner validation")
     text = "when --auto may take an opaque measure: margin (for a wide lead), allow or never"
@@ -140,7 +140,7 @@ def seed(group: Any) -> None:
 def reusing(group: Any) -> None:
     text = "how many cases an answer rests on: a number, all or auto (default: auto)"
     flag(group, "-k", "K", text, type=count(1, all=None, auto="auto"), default="auto")
-    flag(group, "--adapt", "NAME", "adapt numeric outcomes to the query, as by differences")
+    flag(group, "--adapt", "NAME", "how precedents are adapted: additive, differences or none")
 
 
 def model(parser: Parser) -> None:

@@ -117,22 +117,22 @@ def is_toml(text: str | None) -> bool:
     return text is not None and text.lower().endswith(".toml")
 
 
-def similarity(text: str) -> Any:
-    if not is_toml(text):
+def similarity(text: str | None) -> Any:
+    if text is None or not is_toml(text):
         return plugin("similarity", text)
     from cbr.similarity import read_toml
 
     return read_toml(text)
 
 
-def similarity_name(args: Namespace) -> str:
-    return args.similarity or ("auto" if args.auto else "gower")
+def similarity_name(args: Namespace) -> str | None:
+    return args.similarity or ("auto" if args.auto else None)
 
 
-def fit_options(args: Namespace, *, reuse: str | None = None) -> dict[str, Any]:
+def fit_options(args: Namespace) -> dict[str, Any]:
     """What `fit`, `curate` and `evaluate` all pass to `cbr.fit`."""
-    energy = args.reuse or ("auto" if args.auto else reuse)
-    return ({"reuse": plugin("energy", energy)} if energy else {}) | {
+    return {
+        "reuse": plugin("energy", args.reuse or ("auto" if args.auto else None)),
         "max_cases": args.max_cases,
         "method": plugin("selection", args.method),
         "opaque": args.opaque,

@@ -1,7 +1,7 @@
 """The engine: retrieve, reuse, revise and retain."""
 
 from cbr.cases.query.filters import Between
-from cbr.cycle.adapt import Differences
+from cbr.cycle.adaptation.differences import Differences
 from cbr.cycle.engine import Engine
 from cbr.cycle.explain.attribution import Adjustment
 from cbr.cycle.recipe import Settings

@@ -43,7 +43,9 @@ EnergyLike: TypeAlias = (
 """A registered name, an energy, or a function that gives an energy for each candidate."""
 
 _Rule: TypeAlias = str | type | Callable[[Row, Row], float]
-AdaptLike: TypeAlias = Literal["differences"] | _Adaptation | _Rule | Sequence[_Rule]
+AdaptLike: TypeAlias = (
+    Literal["additive", "differences", "none"] | _Adaptation | _Rule | Sequence[_Rule]
+)
 """A registered name, or one or more functions that adapt a case's outcome to the query."""
 
 _Hook: TypeAlias = str | type | Callable[[Row, "Solution"], Any]

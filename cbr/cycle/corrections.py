@@ -15,7 +15,7 @@ from cbr.cases import Table
 from cbr.cases.copies import fingerprints
 from cbr.cases.query.coding import Queries, Wishful
 from cbr.cases.query.filters import Filter
-from cbr.cycle.adapt import Adaptation
+from cbr.cycle.adaptation.base import Adaptation
 from cbr.cycle.explain.attribution import Adjustment
 from cbr.cycle.retrieve import Match, Scope, matches
 from cbr.cycle.reuse import Answers

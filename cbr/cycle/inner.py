@@ -15,6 +15,7 @@ from cbr.cycle.state.journal import Journal, MemoryJournal
 from cbr.cycle.state.snapshot import ACTIVE, PRUNED, REMOVED, Change, Event, State
 from cbr.cycle.trust.assessment import settle
 from cbr.cycle.trust.familiarity import settle as settle_familiarity
+from cbr.cycle.usual import usual_similarity
 
 
 def state_of(engine: Engine) -> State:

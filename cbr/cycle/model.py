@@ -1,7 +1,7 @@
 """A recipe and all that was fitted under it: an engine without its cases."""
 
 import copy
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 import attrs
@@ -9,12 +9,16 @@ import numpy as np
 
 from cbr import registry
 from cbr.cases import CaseBase
+from cbr.cycle.adaptation.curves import Curves
 from cbr.cycle.recipe import PLUGINS, SETTINGS, Recipe, Selection, is_auto
 from cbr.cycle.retain import Policy
 from cbr.cycle.reuse import Calibration, Reuse
 from cbr.cycle.trust.scales import Scales
 from cbr.cycle.tuning import USUAL_K, short_list, tune_alone, tune_kept
-from cbr.energy.custom import as_energy, strategy_of
+from cbr.cycle.usual import USUAL, decided
+from cbr.energy.adapted.energy import Adapted
+from cbr.energy.custom import strategy_of
+from cbr.energy.kernel import Kernel
 from cbr.errors import InputError, TooFewCases
 from cbr.lazy import cached_property
 from cbr.outcomes import Numbers
@@ -51,16 +55,6 @@ def _as_given(plugin: Any) -> Any:
     return getattr(plugin, "wrapped", plugin)
 
 
-def _is_small_and_uneven(cases: CaseBase) -> bool:
-    """Where the usual k is over a third of the base, CoAT gives a class of few cases the queries
-    that lie between the others.
-    """
-    if not cases.schema.has_classes or not 0 < len(cases) < 3 * USUAL_K:
-        return False
-    _, sizes = np.unique(cases.outcomes, return_counts=True)
-    return bool(2 * sizes.min() < sizes.max())
-
-
 def _names(plugin: object) -> object:
     return (
         list(map(_names, plugin))
@@ -75,7 +69,8 @@ class Model:
 
     Attributes:
         recipe: what was asked for.
-        plugins: by setting, the object that serves it.
+        plugins: by setting, the object that serves it. One that the cases are yet to decide is
+            absent.
         k: the one in use.
         shares: of the classes, by digest, among the cases that were learnt from.
         curated: whether a selection has changed those shares since.
@@ -102,9 +97,8 @@ class Model:
     @classmethod
     def of(cls, recipe: Recipe) -> "Model":
         """With nothing fitted."""
-        plugins = {name: recipe.plugin(name) for name in PLUGINS}
-        k = USUAL_K if isinstance(recipe.k, str) else recipe.k
-        return cls(recipe=recipe, plugins=plugins, k=k, by_hand=plugins["similarity"].fitted)
+        model, _ = cls(recipe=recipe, plugins={}, k=None).configured(**recipe.settings())
+        return model
 
     @property
     def measure(self) -> Similarity:
@@ -129,11 +123,16 @@ class Model:
 
     @cached_property
     def reuse(self) -> Reuse:
+        energy, adaptation = self.plugins["reuse"], self.plugins["adapt"]
+        if isinstance(adaptation, Curves) and not adaptation.fitted:
+            adaptation = None  # until there are cases to learn from
+        elif isinstance(adaptation, Curves) and type(energy) is Kernel:
+            energy = Adapted(**attrs.asdict(energy), free=not adaptation.measure.monotone)
         return Reuse(
-            self.plugins["reuse"],
+            energy,
             self.k,
             self.plugins["outcome_similarity"],
-            self.plugins["adapt"],
+            adaptation,
             costs=self.recipe.costs,
             class_weights=self.recipe.class_weights,
             shares=self.shares,
@@ -156,7 +155,9 @@ class Model:
 
     def replaced(self, **plugins: Any) -> "Model":
         """With other fits of some plugins."""
-        held = {name: _as_given(x) for name, x in plugins.items() if not self.recipe.names(name)}
+        held = {
+            name: _as_given(x) for name, x in plugins.items() if x and not self.recipe.names(name)
+        }
         recipe = self.recipe.changed(**held)
         return attrs.evolve(self, recipe=recipe, plugins={**self.plugins, **plugins})
 
@@ -166,26 +167,29 @@ class Model:
         model = attrs.evolve(self, recipe=recipe)
         model = model.replaced(**{name: recipe.plugin(name) for name in settings.keys() & PLUGINS})
         if "similarity" in settings:
-            model = attrs.evolve(model, stand_in=None, by_hand=model.plugins["similarity"].fitted)
-        if settings.get("outcome_similarity") is not None and recipe.reuse is None:
-            model = model.replaced(reuse=None)
+            by_hand = bool(recipe.similarity) and model.plugins["similarity"].fitted
+            model = attrs.evolve(model, stand_in=None, by_hand=by_hand)
         if "k" in settings:
             model = attrs.evolve(model, k=USUAL_K if isinstance(recipe.k, str) else recipe.k)
         if not _STEERING.isdisjoint(settings):
-            model = attrs.evolve(model, recipe=model.recipe.changed(selection=None), trials=())
+            model = attrs.evolve(model.selected_by(None), trials=())
+            model = model._undecided({"reuse", "adapt", *settings})
         return model, any(SETTINGS[name]["refits"] for name in settings)
+
+    def _undecided(self, settings: Collection[str]) -> "Model":
+        """Without those of these plugins that the recipe leaves to the cases."""
+        left = [x for x in USUAL if x in settings and getattr(self.recipe, x) is None]
+        return attrs.evolve(self, plugins={x: self.plugins[x] for x in self.plugins.keys() - left})
 
     def learnt(self, cases: CaseBase, *, anew: bool) -> tuple["Model", CaseIndex]:
         """Fit the plugins that are not fitted or, with `anew`, a copy of each.
 
         k, the calibration and the conformal scores stay.
         """
-        model = self._with_measure(cases, anew)
+        model = (self._undecided(USUAL) if anew else self)._with_measure(cases, anew)
         index = CaseIndex(cases, model.measure)
         scales = Scales(scores=self.scales.scores, abridged=self.scales.abridged)
         model = attrs.evolve(model, scales=scales)
-        if self.plugins["reuse"] is None or (anew and self.recipe.reuse is None):
-            model = model.replaced(reuse=as_energy(model._usual_energy(cases)))
         if cases.schema.outcome is None:
             return model, index
         model = model._with_reuse(index, anew)
@@ -195,49 +199,47 @@ class Model:
         return model, index
 
     def _with_measure(self, cases: CaseBase, anew: bool) -> "Model":
-        wanted = self.plugins["similarity"]
+        model = attrs.evolve(self, plugins=decided(self.recipe, self.plugins, cases))
+        wanted = model.plugins["similarity"]
         if self.stand_in is not None and not anew:
             self.stand_in.prepare(cases)
-            return self
-        unfounded = not len(cases) and not self.measure.fitted
+            return model
+        unfounded = not len(cases) and not wanted.fitted
         wanted = copy.deepcopy(wanted) if anew else wanted
         if anew or not wanted.fitted:
             wanted.group = self.recipe.group
             if wanted.learned:
                 wanted.grouping = self.recipe.grouping
+                wanted.adapted = isinstance(model.plugins["adapt"], Curves)
         stand_in = None
         try:
             wanted = wanted.fit(cases) if anew else wanted.prepare(cases)
         except TooFewCases:
-            if not (unfounded or self.provisional):
+            if not (unfounded or self.provisional or self.recipe.similarity is None):
                 raise
             stand_in = Gower()
             stand_in.group = self.recipe.group
             stand_in.fit(cases)
         return attrs.evolve(
-            self.replaced(similarity=wanted),
+            model.replaced(similarity=wanted),
             stand_in=stand_in,
             by_hand=self.by_hand and not anew,
             provisional=unfounded or stand_in is not None or (self.provisional and not anew),
         )
 
-    def _usual_energy(self, cases: CaseBase) -> str:
-        if cases.schema.has_solutions:
-            return "kernel"
-        if self.plugins["outcome_similarity"] is not None or cases.schema.outcome is None:
-            return "coat"
-        if self.recipe.k == USUAL_K and _is_small_and_uneven(cases):
-            return "kernel"
-        return self.plugins["similarity"].usual_energy(cases)
-
     def _with_reuse(self, index: CaseIndex, anew: bool) -> "Model":
         cases = index.cases
         energy, adaptation, alike = map(self.plugins.get, ("reuse", "adapt", "outcome_similarity"))
         assert energy is not None
+        provisional = self.provisional
         if adaptation is not None:
-            way_out = "Use a revise hook, or declare a numeric outcome."
-            index.outcome_type.require(Numbers, "Adaptation", way_out)
-            adaptation = adaptation.fitted_to(index, anew=anew)
+            if not (isinstance(adaptation, Curves) and type(energy) is Kernel):
+                way_out = 'Classes take adapt="additive", under the energy "kernel".'
+                index.outcome_type.require(Numbers, "This adaptation", way_out)
+            try:
+                adaptation = adaptation.fitted_to(index, self.recipe.grouping, self.seed, anew=anew)
+            except TooFewCases:
+                adaptation, provisional = Curves(), True
         if alike is not None:
             if not (energy.uses_pairs or cases.schema.has_solutions):
                 raise InputError(f"Only CoAT takes an outcome similarity, not {energy!r}.")
@@ -246,7 +248,8 @@ class Model:
                 registry.fitted(alike.wrapped, what, lambda: cases.extras.values(0), anew=anew)
             )
         energy = energy.fitted_to(cases, anew=anew)
-        return self.replaced(reuse=energy, adapt=adaptation, outcome_similarity=alike)
+        model = self.replaced(reuse=energy, adapt=adaptation, outcome_similarity=alike)
+        return attrs.evolve(model, provisional=provisional)
 
     def fitted(
         self, cases: CaseBase, active: np.ndarray | None = None, *, anew: bool

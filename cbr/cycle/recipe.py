@@ -10,7 +10,7 @@ import attrs
 
 from cbr import registry
 from cbr.cases import CaseBase
-from cbr.cycle.adapt import as_adaptation
+from cbr.cycle.adaptation.base import as_adaptation
 from cbr.cycle.aliases import AdaptLike, EnergyLike, K, LocalLike, RetainLike, ReviseLike
 from cbr.energy.custom import as_energy
 from cbr.energy.outcomes import OutcomeSimilarity
@@ -80,13 +80,15 @@ class Settings:
     """What `Engine`, `cbr.fit`, `Engine.configure` and the estimators take.
 
     Args:
-        similarity: a registered name, a measure, or a function of two mappings.
+        similarity: a registered name, a measure, or a function of two mappings. None takes
+            "additive", or "text" for texts alone, or "gower" where there is nothing to learn from.
         reuse: the energy, as a name, an object or a function. None takes the one that suits the
             measure and the cases: "coat" for an ordinary table, and "kernel" for texts, solutions
             or a few cases in classes of very unequal size.
         k: how many cases the energy is taken over; None for all, or "auto".
         outcome_similarity: a function of two outcomes, for CoAT, or for solutions under any energy.
-        adapt: for numbers, "differences", or rules `(query, case) -> outcome`.
+        adapt: how precedents are moved to the query: "additive"; for numbers also "differences", or
+            rules `(query, case) -> outcome`; or "none". None takes "additive" under that measure.
         revise: hooks `(query, solution) -> outcome`, which check or repair an answer.
         retain: the retain policy, as a name, an object or a function.
         abstain: answer None where the confidence is below this.
@@ -102,7 +104,9 @@ class Settings:
         random_state: seeds a measure that is given by name, and all samples and folds.
     """
 
-    similarity: SimilarityLike = _setting("gower", plugin=as_similarity, refits=True, kw_only=False)
+    similarity: SimilarityLike | None = _setting(
+        "gower", plugin=as_similarity, refits=True, kw_only=False
+    )
     reuse: EnergyLike | None = _setting(None, plugin=as_energy, refits=True)
     k: K = _setting(25, check=checked_k, refits=True)
     outcome_similarity: LocalLike | None = _setting(None, plugin=_outcome_similarity, refits=True)
@@ -172,11 +176,14 @@ class Recipe(Settings):
 
     def plugin(self, setting: str) -> Any:
         """A new object for a setting that is a plugin. None is for the cases to decide."""
+        if setting in ("similarity", "reuse") and getattr(self, setting) is None:
+            return None
         if setting == "similarity":
             return as_similarity(self.similarity, self.seed)
-        if setting == "reuse" and self.reuse is None:
-            return None
         return SETTINGS[setting]["plugin"](getattr(self, setting))
+
+    def settings(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in SETTINGS}
 
     def changed(self, **settings: Any) -> Self:
         return attrs.evolve(self, **settings)

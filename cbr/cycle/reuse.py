@@ -2,15 +2,17 @@
 
 import operator
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar, cast
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import attrs
 import numpy as np
 
 from cbr import resources
 from cbr.cases import Table
-from cbr.cycle.adapt import Adaptation
+from cbr.cycle.adaptation.base import Adaptation
 from cbr.cycle.trust import fading
+from cbr.energy.adapted.energy import Adapted
 from cbr.energy.base import Energy
 from cbr.energy.neighbourhoods import Neighbourhoods, WholeBase, occurrences
 from cbr.energy.outcomes import OutcomeSimilarity
@@ -24,6 +26,9 @@ from cbr.progress import track
 from cbr.search.base import LeftOut
 from cbr.similarity.index import CaseIndex
 from cbr.validation.folds import Grouping
+
+if TYPE_CHECKING:
+    from cbr.cycle.adaptation.curves import Curves
 
 T = TypeVar("T")
 Hidden = LeftOut | np.ndarray | None
@@ -48,12 +53,15 @@ class Calibration:
     T is `temperature` × the energy's scale. `smoothing` is the share of probability that is spread
     evenly over the classes. Probabilities fade if no text is as similar to the query's as
     `wording`: see trust/fading.py.
+    For `prior` and `strength`, see energy/adapted/energy.py.
     """
 
     bandwidth: float = attrs.field(default=0.05, validator=_in_range)
     temperature: float = attrs.field(default=0.1, validator=_in_range)
     smoothing: float = attrs.field(default=0.05, validator=_in_range)
     wording: float = attrs.field(default=0.0, validator=_is_share)
+    prior: float = attrs.field(default=1.0, validator=_in_range)
+    strength: float = attrs.field(default=1.0, validator=_in_range)
 
 
 def boltzmann(energies: np.ndarray, temperature: float) -> np.ndarray:
@@ -72,7 +80,10 @@ class Answers:
     def __init__(
         self, energy: Energy, near: Neighbourhoods, calibration: Callable[[], Calibration]
     ) -> None:
-        self.energy, self.near, self.calibration = energy, near, calibration
+        self.near, self.calibration = near, calibration
+        self.energy = energy
+        if near.expect is not None:
+            self.energy = energy.under(calibration().prior, calibration().strength)
 
     @property
     def bandwidth(self) -> float:
@@ -162,6 +173,8 @@ class Answers:
             return self._picked()
         if getattr(self.energy, "argmin", False):
             targets = self._picked()
+        elif (estimates := self.energy.estimates(near, self.bandwidth)) is not None:
+            targets = estimates
         elif (weights := self.energy.weights(near, self.bandwidth)) is None:
             targets = row_sums(self.probabilities * near.candidates)
         else:
@@ -227,6 +240,11 @@ class Reuse:
     # Which cases may not vouch for each other when it is tuned.
     grouping: Grouping = attrs.field(factory=Grouping)
 
+    @property
+    def curves(self) -> "Curves | None":
+        """The adaptation, if the energy is the one that reads what its curves expect."""
+        return cast("Curves", self.adaptation) if isinstance(self.energy, Adapted) else None
+
     def size(self, cases: int) -> int:
         return cases if self.k is None else min(self.k, cases)
 
@@ -282,7 +300,9 @@ class Reuse:
         near.ranking, near.left_out, near.strange = ranking, ranking.left_out, _strange(queries)
         near.stakes, near.newcomers = self.stakes(index), self.newcomers(index)
         near.situations = queries
-        if self.adaptation is not None:
+        if self.curves is not None:
+            near.expect = partial(self.curves.expected, queries=queries)
+        elif self.adaptation is not None:
             near.outcomes = _adapted(self.adaptation, near, queries)
         return near
 
@@ -290,6 +310,7 @@ class Reuse:
         """The same, from those of a greater k, without comparing any cases again."""
         assert wider.ranking is not None
         near = self.ranked(wider.ranking, queries)
+        near.ids = wider.ids
         leading = wider.positions[:, : near.positions.shape[1]]
         if "pairs" in wider.__dict__ and np.array_equal(leading, near.positions):
             near.pairs = wider.pairs
@@ -321,6 +342,8 @@ class Reuse:
             # Only pairs and adaptation need the attributes of all that is retrieved.
             plain = self.energy.compiled and not self.energy.uses_pairs and not self.adaptation
             width = size if whole else (size + 1) * (size + (0 if plain else len(points.array)))
+            if self.curves is not None:
+                width = (size + 1) * (2 * index.outcome_type.group_count + len(points.array) // 4)
             step = min(256, _BLOCK // max(1, width))
 
         def one(rows: slice) -> T:

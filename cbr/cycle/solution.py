@@ -265,8 +265,8 @@ class Solution:
             return {}
         answers = self._answers
         if not isinstance(answers, Corrected) or self._row not in answers.pulls:
-            return attribution.contributions(answers, self._row, self._query, self.adjustments)
-        moves = attribution.contributions(answers.before(), self._row, self._query, self._adapted)
+            return self._moves(answers)
+        moves = self._moves(answers.before())
         reached = answers.targets[self._row]
         if not self._type.interpolates:
             reached = answers.probabilities[self._row, answers.winners[self._row]]
@@ -274,22 +274,43 @@ class Solution:
             moves["a correction"] = float(reached - self.baseline - sum(moves.values()))
         return dict(sorted(moves.items(), key=lambda item: -abs(item[1])))
 
+    def _moves(self, answers: Answers) -> dict[str, float]:
+        if curves := self._trust.state.model.reuse.curves:
+            return attribution.curve_contributions(answers, self._row, self._query, curves)
+        return attribution.contributions(answers, self._row, self._query, self._adapted)
+
     @cached_property
     def _adapted(self) -> list[attribution.Adjustment]:
-        """The adjustments, before any correction."""
-        adaptation = self._trust.state.model.reuse.adaptation
-        if adaptation is None or not self.has_evidence:
+        """The adjustments; of a number, before any correction."""
+        reuse, answers = self._trust.state.model.reuse, self._answers
+        if reuse.adaptation is None or not self.has_evidence:
             return []
-        answers = self._answers.plain if isinstance(self._answers, Corrected) else self._answers
-        return attribution.adjustments(answers, self._row, self._query, adaptation)
+        if isinstance(answers, Corrected) and self._type.interpolates:
+            answers = answers.plain
+        if reuse.curves is not None:
+            return attribution.grid(answers, self._row, self._query, reuse.curves, self._precedents)
+        return attribution.adjustments(answers, self._row, self._query, reuse.adaptation)
 
     @cached_property
     def adjustments(self) -> list[attribution.Adjustment]:
-        """Under adaptation, how each match's outcome was moved, and its share of the answer."""
-        adaptation = self._trust.state.model.reuse.adaptation
-        if adaptation is None or not isinstance(self._answers, Corrected):
-            return self._adapted
-        return self._answers.adjustments(self._adapted, self._row, self._query, adaptation)
+        """Under adaptation, how each match's outcome was moved, and its share of the answer.
+
+        Under "additive" it has the five best matches, with copies and each `group` shown once.
+        """
+        adaptation, answers = self._trust.state.model.reuse.adaptation, self._answers
+        if adaptation and isinstance(answers, Corrected) and self._type.interpolates:
+            return answers.adjustments(self._adapted, self._row, self._query, adaptation)
+        return self._adapted
+
+    @cached_property
+    def _precedents(self) -> list[Match]:
+        """The few best matches that a person is shown."""
+        index, (positions, keys, _) = self._answers.near.index, self._ranked
+        group = self._trust.state.model.recipe.group
+        slots = attribution.distinct(index.cases, positions[:MOST_WEIGHED], group)[
+            : attribution.GRID
+        ]
+        return matches(index, self._query, positions[slots], keys[slots])
 
     @cached_property
     def explanation(self) -> str:
@@ -342,6 +363,9 @@ class Solution:
             found = Counted(positions[slots], keys[slots], masses, near.size - 1)
             variants = Neighbourhoods(near.index, queries, found, near.outcome_similarity)
             variants.outcomes = outcomes[slots]
+            if near.expect is not None:
+                counted = np.flatnonzero(near.weighted()[row])
+                variants.expected = near.expected.take(np.full(count, row), counted[slots])
         candidates = near.candidates[[row % len(near.candidates)]]
         variants.offered = (candidates, near.present[[row] * count])
         return variants

@@ -1,6 +1,7 @@
 """Fitting k, the bandwidth and the temperature on reference cases, each left out in turn."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import attrs
@@ -98,12 +99,17 @@ def _stacked(blocks: list[np.ndarray], padding: float) -> np.ndarray:
 
 
 def _untuned(energy: Energy) -> Calibration:
-    given = {"bandwidth": energy.bandwidth, "temperature": energy.temperature}
-    return Calibration(**{name: value for name, value in given.items() if value})
+    given = {"bandwidth": energy.bandwidth, "temperature": energy.temperature or bool(energy.ks)}
+    return Calibration(**{name: float(value) for name, value in given.items() if value})
 
 
-def _calibrated(trial: _Trial, truth: np.ndarray) -> Calibration:
+def _calibrated(trial: _Trial, truth: np.ndarray, selected: bool) -> Calibration:
     """The bandwidth, and then the temperature and the smoothing, of least misfit."""
+    truths = np.split(truth, np.cumsum([len(near) for near in trial.blocks])[:-1])
+    if own := trial.energy.tuned(trial.blocks, truths, selected=selected):
+        # One reference in so many might have gone otherwise.
+        doubt = 1 / (len(truth) + 2)
+        return Calibration(**own, temperature=trial.energy.temperature or 1.0, smoothing=doubt)
     outcome_type = trial.blocks[0].outcome_type
     # No setting changes the answer of a reference that has no evidence.
     telling = np.concatenate([~np.isin(range(len(x)), list(x.blind)) for x in trial.blocks])
@@ -193,11 +199,16 @@ def each_block(
             parts += _in_folds(index, rows, group, left_out)
         else:
             parts.append((rows, group, index, left_out))
+
+    def one(rows: np.ndarray, near: Neighbourhoods, block: slice) -> tuple[np.ndarray, T]:
+        near.ids = references.ids[rows[block]]
+        return rows[block], work(near)
+
     return [
-        (rows[block], result)
+        found
         for rows, group, base, left_out in parts
-        for block, result in reuse.in_blocks(
-            lambda near, block: (block, work(near)), base, group.queries, group.points, left_out
+        for found in reuse.in_blocks(
+            partial(one, rows), base, group.queries, group.points, left_out
         )
     ]
 
@@ -214,7 +225,12 @@ def _blocks(
 
 
 def tune(
-    reuse: Reuse, index: CaseIndex, references: References, ks: Sequence[int | None]
+    reuse: Reuse,
+    index: CaseIndex,
+    references: References,
+    ks: Sequence[int | None],
+    *,
+    selected: bool = False,
 ) -> list[Tuned]:
     """The best calibration for each k, and how it does. The base needs two cases or more."""
     sizes = [k for k in ks if k is not None]
@@ -232,7 +248,7 @@ def tune(
             results.append(Tuned(k, _untuned(reuse.energy), 0.0, np.zeros(0)))
             continue
         trial = _Trial(reuse.energy, blocks)
-        calibration = _calibrated(trial, references.truth[trial.rows])
+        calibration = _calibrated(trial, references.truth[trial.rows], selected)
         errors, losses = np.hstack(
             [
                 _losses(answers, references.truth[rows])
@@ -245,10 +261,15 @@ def tune(
 
 
 def _best(
-    reuse: Reuse, index: CaseIndex, references: References, ks: Sequence[int | None]
+    reuse: Reuse,
+    index: CaseIndex,
+    references: References,
+    ks: Sequence[int | None],
+    *,
+    selected: bool = False,
 ) -> Tuned:
     """The tuning of least loss, with the bar below which its probabilities fade."""
-    best = min(tune(reuse, index, references, ks), key=lambda tuned: tuned.loss)
+    best = min(tune(reuse, index, references, ks, selected=selected), key=lambda tuned: tuned.loss)
     if not len(best.errors) or not fading.applies(index):
         return best
 
@@ -264,6 +285,8 @@ def _best(
 
 def short_list(reuse: Reuse, index: CaseIndex, size: int) -> list[int | None]:
     """The values of k worth trying on a base of that size."""
+    if reuse.energy.ks:
+        return list(reuse.energy.ks)
     ks: list[int | None] = [k for k in KS if k < size]
     shared = reuse.adaptation is None and reuse.energy.compiled and not index.outcome_type.bounded
     return [*ks, None] if size <= (MOST_WHOLE if shared else KS[-1]) else ks
@@ -272,6 +295,15 @@ def short_list(reuse: Reuse, index: CaseIndex, size: int) -> list[int | None]:
 def affordable(reuse: Reuse, index: CaseIndex, ks: Sequence[int | None]) -> int:
     """How many references `tune` should get. It holds all their neighbourhoods at once."""
     sizes = [min(k or len(index), len(index)) for k in ks if k or reuse.adaptation]
+    if reuse.curves is not None:
+        return max(
+            20,
+            min(
+                2 * MOST_REFERENCES if index.measure.compiled else 200,
+                _MOST_HELD // (4 * sizes[0] * index.outcome_type.group_count),
+                _MOST_PAIRS // len(index),
+            ),
+        )
     held = max([size**2 for size in sizes] + [len(index) * (None in ks)])
     most = MOST_REFERENCES if index.measure.compiled and reuse.energy.compiled else 200
     return max(20, min(most, _MOST_HELD // held, _MOST_PAIRS // len(index)))
@@ -314,5 +346,5 @@ def tune_kept(
     if len(kept) == 1:
         references = references.take(np.flatnonzero(references.own < 0))
     if not len(references.own):
-        return Tuned(ks[0], Calibration(), 0.0, np.zeros(0))
-    return _best(reuse, small, references, ks)
+        return Tuned(ks[0], _untuned(reuse.energy), 0.0, np.zeros(0))
+    return _best(reuse, small, references, ks, selected=len(kept) < len(index))

@@ -29,6 +29,7 @@ from cbr.dask import strings, survey, tasks
 from cbr.dask.survey import Place
 from cbr.errors import InputError, check_count, check_seed
 from cbr.fitting import fit
+from cbr.learning import Additive
 from cbr.maintenance import select
 from cbr.maintenance.plans.plan import apply_in_fit
 from cbr.maintenance.selection.problem import count_of
@@ -79,11 +80,12 @@ def _merged(k: int, *parts: Ranked) -> Ranked:
 class _Selection(NamedTuple):
     size: int
     reuse: Any
+    adapt: Any
     method: Any
     seed: int
 
     def engine(self, cases: CaseBase, measure: Similarity) -> Engine:
-        return Engine(cases, measure, reuse=self.reuse, random_state=self.seed)
+        return Engine(cases, measure, reuse=self.reuse, adapt=self.adapt, random_state=self.seed)
 
     def within(self, partition: Any, place: Place, measure: Similarity) -> CaseBase:
         cases = place.cases(partition)
@@ -131,12 +133,13 @@ class PartitionedBase:
         id: str | None = None,
         kinds: Mapping[str, KindSpec] | None = None,
         ignore: Iterable[str] = (),
-        similarity: SimilarityLike = "gower",
+        similarity: SimilarityLike | None = None,
         random_state: int | None = 0,
     ) -> None:
         tasks.check_frame(frame)
         self._seed = check_seed(random_state)
-        measure, dask = as_similarity(similarity), tasks.dask()
+        self._named = similarity is not None
+        measure, dask = as_similarity(similarity or "gower"), tasks.dask()
         if isinstance(measure, Staged):
             raise InputError(
                 "A first stage would differ in each partition. Give the measure alone."
@@ -238,7 +241,8 @@ class PartitionedBase:
 
         Each partition selects its share of three times as many. The last selection is among those
         survivors, and is judged on a sample of the other cases, since survivors are not typical.
-        Those that lose are the engine's archive.
+        Those that lose are the engine's archive. Unless the base was given a similarity, the engine
+        has that of `cbr.fit`, learnt from the sample.
 
         Args:
             max_cases: a count, or a fraction.
@@ -254,11 +258,19 @@ class PartitionedBase:
         sample, measure, seed = self._sample, self._measure, self._seed
         classes = outcome_type(sample).group_count
         size = count_of(max_cases, len(self), classes)
-        if isinstance(reuse, str) and reuse == "auto":
+        auto = isinstance(reuse, str) and reuse == "auto"
+        adapt = None
+        if not self._named or (auto and isinstance(measure, Additive)):
+            given = measure if self._named else None
+            model = state_of(
+                fit(sample, given, reuse=None if auto else reuse, random_state=seed)
+            ).model
+            measure, reuse, adapt = model.measure, model.given("reuse"), model.given("adapt")
+        elif auto:
             few = max(classes, min(size, len(sample) // 2))
             trial = fit(sample, measure, reuse=reuse, max_cases=few, random_state=seed)
-            reuse = state_of(trial).model.reuse.energy
-        selection = _Selection(size, reuse, method, seed)
+            reuse = state_of(trial).model.given("reuse")
+        selection = _Selection(size, reuse, adapt, method, seed)
         survivors = tasks.dask().compute(*self._each(selection.within, measure=measure))
         taken = set(chain(*survivors))
         others = sample.take(np.flatnonzero([id not in taken for id in sample]))

@@ -1,6 +1,7 @@
 """What the engine needs of an energy."""
 
 import abc
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -24,6 +25,8 @@ class Energy(abc.ABC):
     # The user's own values. None asks for a fit.
     bandwidth: float | None = None
     temperature: float | None = None
+    # The values of k that "auto" tries, if not all.
+    ks: tuple[int, ...] = ()
 
     def __init_subclass__(cls) -> None:
         """A shortcut holds for the energies that it was written for, and is not inherited past."""
@@ -54,6 +57,29 @@ class Energy(abc.ABC):
         None asks for the candidates' mean under exp(−E/T).
         """
         return None
+
+    def estimates(self, near: Neighbourhoods, bandwidth: float) -> np.ndarray | None:
+        """The numeric answers, if they are no mean of the cases or of the candidates."""
+        return None
+
+    def estimates_without_each(
+        self, near: Neighbourhoods, amounts: np.ndarray, bandwidth: float
+    ) -> np.ndarray | None:
+        """The same, (queries, width), with each case taken away in turn."""
+        return None
+
+    def tuned(
+        self, blocks: Sequence[Neighbourhoods], truths: Sequence[np.ndarray], *, selected: bool
+    ) -> dict[str, float] | None:
+        """The fields of its calibration, if it fits them itself, on references in blocks.
+
+        `selected` says that the cases were chosen to suit those references.
+        """
+        return None
+
+    def under(self, prior: float, strength: float) -> "Energy":
+        """With those fields of the calibration, if it reads them."""
+        return self
 
     def strategy(self, outcomes: OutcomeType) -> Strategy | None:
         """How cases are selected under it. None asks for a slow way that suits any energy."""

@@ -1,10 +1,13 @@
 """What an energy sees: for each query of a block, the cases that it is taken over."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from cbr import resources
 from cbr.cases import Table
 from cbr.cases.copies import fingerprints
+from cbr.energy.adapted.expected import Expected
 from cbr.energy.outcomes import OutcomeSimilarity, alike
 from cbr.energy.ties import Counted, Ranking
 from cbr.kernels.rounding import FARTHEST
@@ -44,6 +47,10 @@ class Neighbourhoods:
     stakes: Stakes | None = None
     # See `Reuse.newcomers`.
     newcomers: dict[int, np.ndarray] | None = None
+    # The queries' ids, if they are known cases.
+    ids: np.ndarray | None = None
+    # Under adaptation by curves, what gives `expected`.
+    expect: Callable[["Neighbourhoods"], Expected] | None = None
 
     def __init__(
         self,
@@ -84,7 +91,14 @@ class Neighbourhoods:
         return weights if self.masses is None else weights * self.masses
 
     @cached_property
+    def expected(self) -> Expected:
+        assert self.expect is not None
+        return self.expect(self)
+
+    @cached_property
     def outcomes(self) -> np.ndarray:
+        if self.expect is not None and self.outcome_type.interpolates:
+            return self.expected.adapted()
         return self.index.targets(self.positions)
 
     @cached_property
@@ -98,7 +112,9 @@ class Neighbourhoods:
     @cached_property
     def offered(self) -> tuple[np.ndarray, np.ndarray]:
         """`candidates` and `present`."""
-        return self.outcome_type.offered(self.outcomes, self.masses)
+        candidates, present = self.outcome_type.offered(self.outcomes, self.masses)
+        # The curves speak for every class, also for one that no retrieved case has.
+        return candidates, present if self.expect is None else self.outcome_type.listed(present)
 
     @property
     def candidates(self) -> np.ndarray:

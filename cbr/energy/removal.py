@@ -21,6 +21,8 @@ def reweighted(near: Neighbourhoods, rows: np.ndarray, masses: np.ndarray) -> Ne
     other = Neighbourhoods(near.index, near.queries.take(rows), found, near.outcome_similarity)
     other.outcomes = near.outcomes[rows]
     other.offered = near.candidates[rows % len(near.candidates)], near.present[rows]
+    if near.expect is not None:
+        other.expect, other.expected = near.expect, near.expected.take(rows)
     if "pairs" in near.__dict__:
         other.pairs = near.pairs[rows]
     return other

@@ -45,6 +45,9 @@ class Objective(NamedTuple):
     k: int | None = None
     temperature: float = 1.0
     solver: Solver | None = None
+    size: int = 1
+    # Under adaptation by curves, what fills in the residuals of the references and the cases.
+    expectations: Callable[[np.ndarray, np.ndarray], None] | None = None
 
     def tilts_of(self, outcomes: OutcomeType) -> np.ndarray:
         tilts = np.ones(outcomes.group_count) if self.tilts is None else self.tilts

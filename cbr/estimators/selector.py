@@ -52,7 +52,7 @@ class CaseSelector(BaseEstimator):
         max_cases: float | None = None,
         *,
         method: SelectionLike = "energy",
-        similarity: SimilarityLike = "gower",
+        similarity: SimilarityLike | None = None,
         reuse: EnergyLike | None = None,
         tolerance: float | None = None,
         class_weights: ClassWeights | None = None,

@@ -16,6 +16,7 @@ from cbr.cycle.inner import state_of
 from cbr.estimators.inputs import checked_cases, checked_queries, checked_seed
 from cbr.fitting import fit
 from cbr.outcomes import Classes
+from cbr.similarity.custom import SimilarityLike
 
 
 @attrs.define(slots=False, eq=False, repr=False, on_setattr=attrs.setters.NO_OP)
@@ -26,6 +27,7 @@ class CaseBasedEstimator(Settings, BaseEstimator):
     are the row positions.
     """
 
+    similarity: SimilarityLike | None = None
     k: K = attrs.field(default="auto", kw_only=True)
     max_cases: float | None = attrs.field(default=None, kw_only=True)
     kinds: dict[str, Any] | None = attrs.field(default=None, kw_only=True)

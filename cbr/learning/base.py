@@ -2,13 +2,13 @@
 
 import abc
 import inspect
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cbr import codec
-from cbr.cases import CaseBase, Table
+from cbr.cases import CaseBase, Id, Table
 from cbr.errors import InputError, TooFewCases, check_seed
 from cbr.learning.state import State, check, stored
 from cbr.learning.training import one_blas_thread
@@ -76,8 +76,8 @@ class Learned(Similarity):
         self.fitted = True
 
 
-def _digests(cases: CaseBase) -> np.ndarray:
-    return np.fromiter(map(codec.digest, cases), np.int64, len(cases))
+def _digests(ids: Iterable[Id]) -> np.ndarray:
+    return np.fromiter(map(codec.digest, ids), np.int64)
 
 
 class Membership(NamedTuple):
@@ -97,7 +97,12 @@ class Membership(NamedTuple):
         check(type(members) is int and members > 0 and len(ids), "members")
         return cls(ids, members, stored(state, "seen", np.uint8, (members + 7) // 8, len(ids)))
 
-    def seen_among(self, cases: CaseBase) -> np.ndarray:
+    @property
+    def seen_by_all(self) -> bool:
+        """Whether the cases were too few for any to be held out."""
+        return bool(np.unpackbits(self.seen, 0, self.members).all())
+
+    def seen_among(self, cases: Iterable[Id]) -> np.ndarray:
         """(members, cases): who learnt from each."""
         digests, order = _digests(cases), np.argsort(self.ids)
         at = order[np.searchsorted(self.ids, digests, sorter=order).clip(max=len(order) - 1)]

@@ -48,7 +48,8 @@ BUILT_IN: dict[str, dict[str, str]] = {
         "vote": "cbr.energy.kernel:Vote",
     },
     "adapt": {
-        "differences": "cbr.cycle.adapt:Differences",
+        "additive": "cbr.cycle.adaptation.curves:Curves",
+        "differences": "cbr.cycle.adaptation.differences:Differences",
     },
     "revise": {},
     "retain": {

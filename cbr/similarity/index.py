@@ -19,6 +19,9 @@ _COSTLY_WIDTH = 32
 class CaseIndex:
     """Cases with their points under a measure. `cache` holds what others derive from both."""
 
+    # The attributes that the queries leave out.
+    absent: frozenset[str] = frozenset()
+
     def __init__(self, cases: CaseBase, measure: Similarity, points: Table | None = None) -> None:
         self.cases, self.measure = cases, measure
         self.points = measure.encode(cases.situations) if points is None else points
@@ -79,6 +82,7 @@ class CaseIndex:
         latest = self.cache.get("for_query")
         if latest is None or latest[0] != key:
             narrowed = CaseIndex(self.cases, self.measure.for_query(absent, weights))
+            narrowed.absent = absent
             if self.cases.schema.outcome:
                 narrowed.outcome_type = self.outcome_type
             latest = self.cache["for_query"] = (key, narrowed.following(self))

@@ -10,6 +10,7 @@ import attrs
 from cbr.cases import CaseBase
 from cbr.cases.values import is_blank
 from cbr.cycle.state.snapshot import REVISED, State, revised_after
+from cbr.learning.additive.measure import Additive
 
 _PLUGINS = ("similarity", "reuse", "outcome_similarity", "adapt", "revise", "retain")
 
@@ -45,6 +46,8 @@ def model(data: dict[str, Any]) -> dict[str, Any]:
         return data
     recipe = dict(data["settings"])
     fitted = {name: recipe.pop(name) for name in _PLUGINS} | {"k": recipe["k"]}
+    if isinstance(data.get("waiting") or fitted["similarity"], Additive) and not fitted["adapt"]:
+        recipe["adapt"] = "none"  # that measure brought no adaptation with it
     stand_in = None
     if data.get("waiting"):
         stand_in, fitted["similarity"] = fitted["similarity"], data["waiting"]

@@ -57,6 +57,7 @@ def from_data(encoded: Any, cases: CaseBase) -> tuple[Model, CaseIndex]:
     model = attrs.evolve(
         in_use,
         recipe=in_use.recipe.changed(**data["recipe"], selection=selection),
+        plugins={"adapt": None, **in_use.plugins},
         k=None if k is None else check_count("k", k),
         calibration=Calibrator(Calibration(**data["calibration"])),
         stand_in=data["stand_in"] and as_similarity(data["stand_in"]),

@@ -26,6 +26,7 @@ class References(NamedTuple):
     points: Table
     truth: np.ndarray
     own: np.ndarray
+    ids: np.ndarray
     left_out: LeftOut | None = None
 
     @classmethod
@@ -48,7 +49,7 @@ class References(NamedTuple):
             groups = own if groups is None else groups
             left_out = LeftOut(groups, groups, times, times)
         truth = index.targets() if cases.schema.outcome else np.zeros(len(cases))
-        return cls(cases.situations, index.points, truth, own, left_out)
+        return cls(cases.situations, index.points, truth, own, _ids(cases), left_out)
 
     @classmethod
     def apart(cls, index: CaseIndex, cases: CaseBase) -> "References":
@@ -62,12 +63,16 @@ class References(NamedTuple):
         grow = index.cases.schema.has_solutions
         codes = index.cases.extras.coded({name: outcomes}, len(cases), grow=grow).data[0]
         truth = index.outcome_type.foreign_targets(codes)
-        return cls(queries, index.measure.encode(queries), truth, np.full(len(cases), -1))
+        # Their ids may be those of other cases, which a measure has learnt from.
+        ids = np.full(len(cases), None)
+        return cls(queries, index.measure.encode(queries), truth, np.full(len(cases), -1), ids)
 
     def take(self, rows: np.ndarray) -> "References":
         queries, points = self.queries.take(rows), self.points.take(rows)
         left_out = None if self.left_out is None else self.left_out[rows]
-        return References(queries, points, self.truth[rows], self.own[rows], left_out)
+        return References(
+            queries, points, self.truth[rows], self.own[rows], self.ids[rows], left_out
+        )
 
     def priorities(self, seed: int) -> np.ndarray:
         return row_priorities(self.queries, self.truth, seed)
@@ -107,6 +112,10 @@ class References(NamedTuple):
                 group = self.take(rows)
                 found.append((rows, group, (None, alone[rows], group.left_out)[part]))
         return found
+
+
+def _ids(cases: CaseBase) -> np.ndarray:
+    return np.fromiter(cases, object, len(cases))
 
 
 def _has_past(left_out: LeftOut) -> np.ndarray:

@@ -61,8 +61,10 @@ def _whole_engine(cases: CaseBase, options: dict[str, Any], size: float) -> Engi
 
 def _planned_engine(args: Namespace, cases: CaseBase, plan: Plan | None) -> Engine:
     """Under the similarity and the energy that the plan was made for, unless flags name others."""
-    options = inputs.fit_options(args, reuse="auto") | inputs.case_options(args, cases)
+    options = inputs.fit_options(args) | inputs.case_options(args, cases)
     options["similarity"] = inputs.similarity(inputs.similarity_name(args))
+    if args.similarity is not None and options["similarity"] != "additive":
+        options["reuse"] = options["reuse"] or "auto"
     size = args.max_cases or (len(plan.kept) if plan else DEFAULT_SHARE)
     if plan is None or plan._record.similarity is None or args.auto:
         return _whole_engine(cases, options, size)

@@ -15,9 +15,6 @@ from cbr.fitting import fit
 from cbr.formatting import duration, percent
 from cbr.storage import save
 
-# Few enough to read, and enough to have cases on both sides.
-_SHOWN = 9
-
 
 def _tumours() -> CaseBase:
     data = load_breast_cancer()
@@ -31,7 +28,7 @@ def _serve(args: Namespace) -> None:
     Screen().say("Learning from 569 tumours. This is a copy, and your changes to it are dropped.")
     with tempfile.TemporaryDirectory() as folder:
         args.model = str(Path(folder, "tumours.cbr"))
-        save(fit(_tumours(), "additive", reuse="kernel", random_state=args.seed), args.model)
+        save(fit(_tumours(), random_state=args.seed), args.model)
         serve.run_serve(args)
 
 
@@ -49,7 +46,7 @@ def run_demo(args: Namespace) -> None:
     for name, size in (("all cases", None), ("after selection", 0.1)):
 
         def make(train: CaseBase, size: float | None = size) -> Engine:
-            engines.append(fit(train, k=_SHOWN, max_cases=size, random_state=seed))
+            engines.append(fit(train, max_cases=size, random_state=seed))
             return engines[-1]
 
         found = evaluation.cross_validate(make, cases, random_state=seed)

@@ -6,6 +6,7 @@ from functools import partial
 from cbr.cases import CaseBase
 from cbr.cli import describing, inputs, outputs
 from cbr.cli.screen import Screen
+from cbr.cycle.inner import usual_similarity
 from cbr.evaluation import Validation, cross_validate, rank_similarities, summary
 from cbr.fitting import fit
 from cbr.formatting import Figure, duration
@@ -48,11 +49,12 @@ def _show(
 
 
 def run_evaluate(args: Namespace) -> None:
-    names = args.similarity + ["auto"] * args.auto or ["gower"]
+    names = args.similarity + ["auto"] * args.auto
     results = outputs.Results(args, inputs.files_among(args.data, *names))
     similarities = {name: inputs.similarity(name) for name in names}
     options = inputs.fit_options(args) | {"k": args.k, "adapt": inputs.plugin("adapt", args.adapt)}
     cases, seed = inputs.case_file(args).cases, args.seed
+    similarities = similarities or {usual_similarity(cases): None}
     options |= inputs.case_options(args, cases)
     fixed = {name: each for name, each in similarities.items() if name != "auto"}
     energies = {}

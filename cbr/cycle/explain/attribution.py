@@ -6,15 +6,21 @@ from typing import Any
 import attrs
 import numpy as np
 
-from cbr.cases import Table
+from cbr.cases import CaseBase, Table
+from cbr.cases.copies import copy_groups
 from cbr.cases.strict_json import jsonable
-from cbr.cycle.adapt import Adaptation
+from cbr.cycle.adaptation.base import Adaptation
+from cbr.cycle.adaptation.curves import Curves
 from cbr.cycle.retrieve import Match, matches
 from cbr.cycle.reuse import Answers
+from cbr.energy.adapted.energy import Adapted
+from cbr.validation.folds import Grouping
 
 # A large base is stood for by the query's best cases, and an even sample of the rest.
 _BEST, _OTHERS = 250, 1500
 _STEPS = 48
+GRID = 5  # precedents
+UNEXPLAINED = "(unexplained)"
 
 
 @attrs.frozen
@@ -23,8 +29,10 @@ class Adjustment:
 
     Attributes:
         match: the case.
-        stored: its outcome.
-        changes: what each attribute, or each rule, added.
+        stored: its outcome. For classes it is 1 if the case has the answered class and else 0, and
+            the rest is in the probability of that class.
+        changes: what each attribute, or each rule, added. Under "additive", `"(unexplained)"` takes
+            away what the curves do not explain and the other cases do not bear out.
         adjusted: `stored` plus the `changes`.
         weight: its share of the answer, which is the sum of `weight` × `adjusted`.
     """
@@ -70,6 +78,92 @@ def adjustments(
             float(weights[slot]),
         )
         for slot, match in enumerate(matches(near.index, query, positions, keys))
+    ]
+
+
+def distinct(cases: CaseBase, positions: np.ndarray, group: str | None) -> np.ndarray:
+    """The slots of ranked cases that are no copy of an earlier one, nor of the same subject."""
+    some = cases.take(positions)
+    _, slots = np.unique(
+        np.c_[copy_groups(some.situations), some.outcomes], axis=0, return_index=True
+    )
+    slots.sort()
+    if (subjects := Grouping(group).groups(some)) is not None:
+        slots = np.sort(slots[np.unique(subjects[slots], return_index=True)[1]])
+    return slots
+
+
+def _answered(answers: Answers, row: int) -> float:
+    """The number, or the probability of the class."""
+    if answers.near.outcome_type.interpolates:
+        return float(answers.targets[row])
+    return float(answers.probabilities[row, answers.winners[row]])
+
+
+def _effects(
+    answers: Answers, row: int, curves: Curves, table: Table
+) -> tuple[list[str], np.ndarray]:
+    """The attributes, and (rows, attributes) their effects on a number or on the answer's odds."""
+    names, effects = curves.effects(answers.near.index, table)
+    if answers.near.outcome_type.interpolates:
+        return names, effects[:, :, 0]
+    own, rivals = answers.winners[row], answers.probabilities[row].copy()
+    rivals[own] = 0
+    return names, effects[:, :, own] - effects @ (rivals / (rivals.sum() or 1))
+
+
+def _in_units(curves: Curves, effects: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Effects (rows, attributes), as what they add together to numbers or probabilities."""
+    scale, sums = curves.link.scale, effects.sum(axis=1)
+    sums = np.where(np.abs(sums) < 1e-6, 1e-6, sums)
+    if scale is None:
+        starts = starts.clip(1e-6, 1 - 1e-6)
+        moves = 1 / (1 + (1 / starts - 1) * np.exp(-sums.clip(-50, 50))) - starts
+    elif scale.logarithmic:
+        moves = starts * np.expm1(sums.clip(-50, 50))
+    else:
+        return effects
+    return effects * (moves / sums)[:, None]
+
+
+def grid(
+    answers: Answers, row: int, query: Table, curves: Curves, found: list[Match]
+) -> list[Adjustment]:
+    """An appraiser's grid of a few of the query's matches, which adds up to the answer.
+
+    What a case has beyond the curves counts by the share that the cases have in the answer, and
+    about the level that all of them agree on.
+    """
+    near, answer = answers.near, _answered(answers, row)
+    assert isinstance(answers.energy, Adapted)
+    positions = near.index.cases.positions([match.id for match in found])
+    slots = (near.positions[row] == positions[:, None]).argmax(axis=1)
+    weights = answers.energy.weights(near, answers.bandwidth)[row, slots]
+    weights = weights / weights.sum()
+    stored = starts = _values(answers, row, positions)
+    if not near.outcome_type.interpolates:
+        starts = near.expected.cases[row, slots, answers.winners[row]]
+    names, own = _effects(answers, row, curves, query)
+    _, theirs = _effects(answers, row, curves, near.index.cases.situations.take(positions))
+    # A case stands for the query in what the query leaves out.
+    changes = _in_units(curves, (own - theirs) * (own != 0), starts)
+    explained = stored + changes.sum(axis=1)
+    share = answers.energy.share_of_cases(near, answers.bandwidth)[row]
+    apart = share * (explained - weights @ explained)
+    if not near.outcome_type.interpolates:
+        room = np.where(apart > 0, 1 - answer, answer).clip(1e-300)
+        apart /= max(1, (np.abs(apart) / room).max())
+    adjusted = answer + apart
+    return [
+        Adjustment(
+            match,
+            float(stored[at]),
+            {name: x for name, x in zip([*names, UNEXPLAINED], moves, strict=True) if x},
+            float(adjusted[at]),
+            float(weights[at]),
+        )
+        for at, match in enumerate(found)
+        for moves in [[*changes[at].tolist(), float(adjusted[at] - explained[at])]]
     ]
 
 
@@ -120,12 +214,7 @@ def contributions(
     names, parts = near.index.measure.key_parts(query, near.index.cases.situations.take(positions))
     if not names:
         return {}
-    if adjusted:
-        reached = sum(each.weight * each.stored for each in adjusted)
-    elif near.outcome_type.interpolates:
-        reached = answers.targets[row]
-    else:
-        reached = answers.probabilities[row, answers.winners[row]]
+    reached = sum(x.weight * x.stored for x in adjusted) if adjusted else _answered(answers, row)
     size = min(near.size, np.exp(logs).sum() / 4)
     if (weights := answers.energy.weights(near, answers.bandwidth)) is not None:
         size = min(size, weights[row].sum() ** 2 / (weights[row] ** 2).sum())
@@ -137,4 +226,23 @@ def contributions(
     for each in adjusted:
         for name, change in each.changes.items():
             found[name] = found.get(name, 0.0) + each.weight * change
-    return dict(sorted(found.items(), key=lambda item: (-abs(item[1]), item[0])))
+    return _greatest_first(found)
+
+
+def curve_contributions(
+    answers: Answers, row: int, query: Table, curves: Curves
+) -> dict[str, float]:
+    """The curves' effects. What the precedents add is shared out among them by size."""
+    start = baseline(answers, row)
+    names, effects = _effects(answers, row, curves, query)
+    (moves,) = _in_units(curves, effects, np.array([start]))
+    shares = np.abs(moves) if moves.any() else np.ones(len(names))
+    moves += (_answered(answers, row) - start - moves.sum()) * shares / shares.sum()
+    absent = answers.near.index.absent
+    return _greatest_first(
+        {x: y for x, y in zip(names, moves.tolist(), strict=True) if y or x not in absent}
+    )
+
+
+def _greatest_first(moves: dict[str, float]) -> dict[str, float]:
+    return dict(sorted(moves.items(), key=lambda item: (-abs(item[1]), item[0])))

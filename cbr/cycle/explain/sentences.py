@@ -9,7 +9,7 @@ from cbr.cases import Table
 from cbr.cases.query.filters import Filter, Not
 from cbr.cases.strict_json import as_text
 from cbr.cycle.corrections import Corrected
-from cbr.cycle.explain.attribution import Adjustment
+from cbr.cycle.explain.attribution import UNEXPLAINED, Adjustment
 from cbr.cycle.retrieve import Match, matches
 from cbr.cycle.reuse import Answers
 from cbr.formatting import clipped, listed, percent, rounded, similarity_text
@@ -56,8 +56,10 @@ class Explainer:
                 "closer matches than it has. Take the answer with care."
             )
         yield from self._movers()
-        yield from self._adapted() if self.solution.adjustments else self._precedents()
-        if rival := self._rival():
+        yield from self._beyond_curves()
+        named = self.solution._precedents[:PRECEDENTS]
+        yield from self._precedents(named)
+        if (rival := self._rival()) and rival.id not in (match.id for match in named):
             other = "a very different outcome" if self.kind.interpolates else "another outcome"
             yield f"The nearest case with {other} is {self._case(rival)}.{self._compared(rival)}"
 
@@ -132,30 +134,36 @@ class Explainer:
         outcome = f"{self.name} = {_text(match.case[self.name])}"
         return f"{_text(match.id)} ({outcome}, similarity {similarity_text(match.similarity, 2)})"
 
-    def _precedents(self) -> Iterator[str]:
-        positions, keys, outcomes = self.answers.near.ranked(self.row)
-        siding = self.kind.interpolates | self.kind.siding(outcomes, self.target)
-        slots = np.flatnonzero(siding)[:PRECEDENTS]
-        found = matches(self.index, self.query, positions[slots], keys[slots])
-        for place, match in enumerate(found):
-            which = "Another" if place else "The closest precedent"
-            yield f"{which} is case {self._case(match)}.{self._compared(match)}"
-
-    def _adapted(self) -> Iterator[str]:
-        ranked = sorted(self.solution.adjustments, key=lambda each: -each.weight)
-        for each in ranked[:PRECEDENTS]:
-            yield (
-                f"Case {self._case(each.match)} {self._changes(each)}. "
-                f"It makes {percent(each.weight, 0)} of the answer."
+    def _beyond_curves(self) -> Iterator[str]:
+        near = self.answers.near
+        if near.expect is None or self.solution.corrections:
+            return
+        expected, scale = near.expected.query[self.row], near.expected.scale
+        if scale is None:
+            column = self.answers.winners[self.row]
+            figures = expected[column], self.answers.probabilities[self.row, column]
+            alone, final = (percent(each, 0) for each in figures)
+        else:
+            alone, final = (
+                rounded(float(x), 4) for x in (scale.outcomes(expected[0]), self.target)
             )
-        rest = ranked[PRECEDENTS:]
-        if (share := sum(each.weight for each in rest)) >= 0.005:
-            mean = rounded(sum(each.weight * each.adjusted for each in rest) / share)
-            part = percent(share, 0)
-            yield f"The other {len(rest)} make {part} of it, and come to {mean} on average."
+        if alone != final:
+            yield f"The learnt curves alone give {alone}, and the precedents move that to {final}."
+
+    def _precedents(self, named: list[Match]) -> Iterator[str]:
+        """The most similar first, whatever its outcome."""
+        adjustments = {each.match.id: each for each in self.solution.adjustments}
+        for place, match in enumerate(named):
+            which = "Another" if place else "The closest precedent"
+            sentence = f"{which} is case {self._case(match)}."
+            if self.kind.interpolates and match.id in adjustments and not match.identical:
+                yield f"{sentence} It {self._changes(adjustments[match.id])}."
+            else:
+                yield sentence + self._compared(match)
 
     def _changes(self, adjustment: Adjustment) -> str:
-        changes = sorted(adjustment.changes.items(), key=lambda item: -abs(item[1]))
+        moves = {x: move for x, move in adjustment.changes.items() if x != UNEXPLAINED}
+        changes = sorted(moves.items(), key=lambda item: -abs(item[1]))
         said = [
             f"{rounded(change, signed=True)} for {self._difference(adjustment.match, name)}"
             for name, change in changes[:_NAMED]
@@ -164,7 +172,9 @@ class Explainer:
             said.append(f"{rounded(sum(change for _, change in rest), signed=True)} for the rest")
         if not said:
             return "needs no adjustment"
-        return f"is adjusted by {listed(said)}, to {rounded(adjustment.adjusted)}"
+        return (
+            f"is adjusted by {listed(said)}, to {rounded(adjustment.stored + sum(moves.values()))}"
+        )
 
     def _rival(self) -> Match | None:
         index = self.index
@@ -194,9 +204,13 @@ class Explainer:
 
     def _compared(self, match: Match) -> str:
         """Agreement in the attributes that moved the answer most, and the costliest differences."""
-        if match.identical:
-            return " It is identical to the query."
         cases = self.index.cases
+        if match.identical:
+            (own,) = self.index.targets(cases.positions([match.id]))
+            agrees = self.kind.agree(own, self.target, _NEAR * self.kind.spread(cases))
+            return " It is identical to the query" + (
+                "." if agrees else ", but turned out otherwise."
+            )
         case = cases.situations.take(cases.positions([match.id]))
         with np.errstate(divide="ignore", invalid="ignore"):
             gaps = np.abs(case.data - self.query.data)[:, 0]

@@ -17,6 +17,7 @@ from cbr.cycle.reuse import Answers
 from cbr.cycle.state.snapshot import State
 from cbr.cycle.trust.scales import Scores
 from cbr.cycle.tuning import each_block, for_tuning
+from cbr.energy.adapted.expected import Scale
 from cbr.energy.neighbourhoods import Neighbourhoods
 from cbr.errors import InputError, check_number, warn
 from cbr.kernels.rounding import round_keys, row_sums
@@ -50,7 +51,7 @@ def _held_out(state: State) -> np.ndarray:
         return np.zeros((2, 0))
     # Where nearly all cases are kept, the choice of them flatters none.
     selected = len(active) < _NEARLY_ALL * len(cases)
-    if not model.measure.learned and not selected:
+    if not (model.measure.learned or model.reuse.curves or selected):
         return _judged(model, *for_tuning(model.reuse, state.index, [model.k], model.seed))
     fixed = attrs.evolve(state, model=model.configured(k=model.k)[0])
     validation = CrossValidation.of(fixed, _ENOUGH)
@@ -58,14 +59,26 @@ def _held_out(state: State) -> np.ndarray:
     for again, test in validation.as_curated(fixed) if selected else validation.at(None, None):
         references = References.apart(again.index, test)
         references = references.sample(2 * _ENOUGH, model.seed)
-        found.append(_judged(again.model, again.index, references))
+        found.append(_judged(again.model, again.index, references, _scale(model)))
         found[-1][1] *= unit / _usual_spread(again)
     return np.hstack(found)
 
 
+def _scale(model: Model) -> Scale:
+    """That on which errors are of a like size: where effects multiply, the logarithm."""
+    curves = model.reuse.curves
+    return (curves and curves.link.scale) or Scale(logarithmic=False, noise=1.0, least=-np.inf)
+
+
 def _spreads(answers: Answers) -> np.ndarray:
-    """The mean distance of each query's outcomes from its answer, as the energy weighs them."""
+    """The mean distance of each query's outcomes from its answer, as the energy weighs them.
+
+    Under adaptation by curves it is their mean residual, on the scale of the curves.
+    """
     near = answers.near
+    if near.expect is not None:
+        residuals = np.abs(near.expected.observed - near.expected.cases)[:, :, 0]
+        return row_sums(near.weighted(residuals)) / row_sums(near.weighted())
     weights = answers.energy.weights(near, answers.bandwidth)
     weights = near.weighted() if weights is None else weights
     away = np.abs(near.outcomes - answers.targets[:, None])
@@ -87,7 +100,9 @@ def _surprises(answers: Answers) -> np.ndarray:
     return np.where(near.outcome_type.listed(near.present), surprises, np.nan)
 
 
-def _judged(model: Model, index: CaseIndex, references: References) -> np.ndarray:
+def _judged(
+    model: Model, index: CaseIndex, references: References, scale: Scale | None = None
+) -> np.ndarray:
     """(2, references): how badly each is answered, and its spread."""
 
     def work(near: Neighbourhoods) -> tuple[np.ndarray, np.ndarray]:
@@ -96,12 +111,13 @@ def _judged(model: Model, index: CaseIndex, references: References) -> np.ndarra
             return answers.targets, _spreads(answers)
         return near.candidates, _surprises(answers)
 
+    scale = scale or _scale(model)
     model.calibration()  # once, and not in each thread
     found = [np.zeros((2, 0))]
     for rows, (targets, numbers) in each_block(model.reuse, index, references, work):
         truth = references.truth[rows]
         if index.outcome_type.interpolates:
-            found.append(np.array([np.abs(targets - truth), numbers]))
+            found.append(np.array([np.abs(scale.of(targets) - scale.of(truth)), numbers]))
         else:
             own = np.where(targets == truth[:, None], numbers, np.nan)
             found.append(np.array([np.fmin.reduce(own, axis=1, initial=np.inf), 0 * rows]))
@@ -146,6 +162,7 @@ class Bound:
             asked, other = ("intervals", "outcome sets")[:: 1 if numeric else -1]
             raise InputError(f"An outcome that is a {outcome_type.noun} has {other}, not {asked}.")
         values, self.offset = scores(state)
+        self.scale = _scale(state.model)
         rank = math.ceil(round((len(values) + 1) * level, 9))
         self.score = values[max(rank, 1) - 1] if max(rank, 1) <= len(values) else math.inf
         if self.score == math.inf:
@@ -161,7 +178,8 @@ class Bound:
         near = answers.near
         if near.outcome_type.interpolates:
             reach = self.score * (_spreads(answers) + self.offset)
-            return np.column_stack([answers.targets - reach, answers.targets + reach]).tolist()
+            centres = self.scale.of(answers.targets)
+            return self.scale.outcomes(np.column_stack([centres - reach, centres + reach])).tolist()
         inside = _surprises(answers) <= self.score
         chosen = map(np.compress, inside, np.broadcast_to(near.candidates, inside.shape))
         return [set(map(near.outcome_type.label, each)) for each in chosen]

@@ -220,3 +220,37 @@ def inversion_losses(
                 cost = odds / (1 + odds) if loss == MCE else fast_log(1 + odds)
                 total += importance[t] * cost
         out[i] = total
+
+
+@kernel(reorder=True)
+def residual_losses(
+    table: np.ndarray,
+    cases: np.ndarray,
+    sign: int,
+    nearest: np.ndarray,
+    sums: np.ndarray,
+    start: np.ndarray,
+    importance: np.ndarray,
+    coverage: np.ndarray,
+    numeric: bool,
+    out: np.ndarray,
+) -> None:
+    """The loss and the lack of coverage, after each of the cases has joined or left.
+
+    table is (pool, 3, references): weights, weighted residuals and distances. sums has the first
+    two over the chosen cases, and nearest the least distance among those that stay. start is each
+    reference's residual if `numeric`, and else the probability of its class. O(cases × references).
+    """
+    one, step = np.float32(1), np.float32(sign)
+    far = np.float32(0 if sign > 0 else 1e30)
+    for at, case in enumerate(cases):
+        weights, residuals, away = table[case, 0], table[case, 1], table[case, 2]
+        total = np.float32(0)
+        for r in range(len(start)):
+            move = (sums[1, r] + step * residuals[r]) / (sums[0, r] + step * weights[r])
+            if numeric:
+                loss = np.sqrt(one + (start[r] - move) * (start[r] - move))
+            else:
+                loss = -fast_log(min(max(start[r] + move, np.float32(0.2) * start[r]), one))
+            total += importance[r] * loss + coverage[r] * min(nearest[r], away[r] + far)
+        out[at] = total

@@ -9,7 +9,7 @@ import numpy as np
 from cbr.cases import Attribute, CaseBase, Id, Table
 from cbr.cases.casebase import to_ids
 from cbr.errors import InputError, check_count, check_number, shown, unknown
-from cbr.kernels.learning.additive import interpolate
+from cbr.kernels.learning.additive import GAP, interpolate
 from cbr.learning.additive import resemblance as looks
 from cbr.learning.additive.fitting import TrainingSet
 from cbr.learning.additive.reweighing import Side, factors
@@ -38,12 +38,13 @@ class Additive(Apportioned):
     Boosting learns a curve for each attribute, and tables for the few pairs that validate. Their
     sum is a case's score: log odds, or an estimate of the number. A point holds the scores, which
     make the best matches share the query's outcome, and the rank or level of each attribute,
-    weighted by its importance, which makes them look like the query.
+    weighted by its importance, which makes them look like the query. Under the kernel energy, an
+    engine also adapts each precedent to the query by the same curves: see `adapt="additive"`.
 
     Args:
         pairs: the most pairs of attributes that may interact; 0 for curves alone.
         resemblance: how much the attributes count beside the scores, where 1 is as much. By
-            default, as much as costs under 1% of the held-out loss.
+            default 2, or 0.6 in an engine that does not adapt by the curves.
         monotone: curves that may go one way only. Give each attribute "increasing" or
             "decreasing" or, if the outcome is a class, the class that it makes likelier.
         fixed: weights in the resemblance by attribute, where the learnt ones average 1.
@@ -65,6 +66,8 @@ class Additive(Apportioned):
     """
 
     _absent: frozenset[str] = frozenset()
+    # Whether the curves adapt the precedents. An engine says so before it fits the measure.
+    adapted = True
 
     def __init__(
         self,
@@ -113,35 +116,25 @@ class Additive(Apportioned):
         state["interactions"] = _spreads(scores.by_term(some))
         state["gain"] = 1 / np.array([_spreads(effects.sum(axis=1)) or 1.0])
         state["weights"] = looks.weights(axes, state["strengths"], _spreads(effects), self.fixed)
-        weight = self.resemblance
-        if weight is None:
-            self._load(state)
-            weight = self._validated(training, rng)
+        usual = looks.ADAPTED if self.adapted else looks.UNADAPTED
+        weight = usual if self.resemblance is None else self.resemblance
+        state["open"] = True
         state["gain"] = state["gain"] / np.sqrt(1 + weight**2)
         state["weights"] = state["weights"] * weight**2 / (1 + weight**2)
         return state
-
-    def _validated(self, training: TrainingSet, rng: np.random.Generator) -> float:
-        scores, rest = self._listed[: self._scores.count], self._listed[self._scores.count :]
-        if training.seen.all() or not rest:
-            return looks.USUAL
-        side = _side(
-            self._unseen(training.places, training.seen), training.cases, training.outcomes
-        )
-        return looks.chosen(scores, rest, side, training.outcomes.numeric, rng)
 
     @one_blas_thread()
     def _reweigh(self, cases: CaseBase, kept: np.ndarray, links: Links | None) -> Self:
         order = shuffled_sample(cases, len(cases), 0)
         cases = cases.take(order)
         kept = np.flatnonzero(np.isin(order, kept))
-        outcomes, axes = Outcomes.of(cases, self.grouping), self._scores.axes
+        outcomes, axes = Outcomes.of(cases, self.grouping), self.scores.axes
         known = _side(self.encode(cases.situations), cases, outcomes)
         asked, unseen = known.points.array.copy(), self.held_out_points(cases)
         if unseen is not None:
             asked[:, unseen[0]] = unseen[1].array
         sides = known._replace(points=Table(asked)), known.take(kept)
-        groups = np.r_[np.zeros(self._scores.count, np.int64), 1 + axes.owners[self._shown]]
+        groups = np.r_[np.zeros(self.scores.count, np.int64), 1 + axes.owners[self._shown]]
         free = np.array([True, *(name not in self.fixed for name in self._names)])
         rng = np.random.default_rng(self.random_state)
         found = factors(self._terms, groups, free, sides, outcomes.numeric, links, rng)
@@ -196,29 +189,38 @@ class Additive(Apportioned):
     # The saved state
 
     def _load(self, state: Mapping[str, Any]) -> None:
-        self._scores = scores = Scores(state)
+        self.scores = scores = Scores(state)
         self._membership = membership = Membership.from_state(state)
         axes = scores.axes
         check(membership.members == scores.members, "members")
         self._names = axes.names
-        self._gain = parameters(state, "gain", 1).item()
         self._attribute_strengths = parameters(state, "strengths", len(axes.names))
         self._term_strengths = parameters(state, "interactions", len(scores.basis.terms))
         weights = parameters(state, "weights", len(axes.owners))
         check(min(weights.min(), self._attribute_strengths.min()) >= 0, "weights")
+        # Whether the distance goes on past the knots, and among the levels that have no slot.
+        self._open = state.get("open") is True
+        self.validated = not membership.seen_by_all
+        self._weigh(parameters(state, "gain", 1).item(), weights)
+
+    def _weigh(self, gain: float, weights: np.ndarray) -> None:
+        scores = self.scores
+        self.gain = gain
+        self._weights = weights
         self._shown = np.flatnonzero(weights)
-        self._coordinates = looks.coordinates(axes, scores.masses, weights)
-        self._listed = looks.terms(axes, weights, scores.count)
+        self._coordinates = looks.coordinates(scores.axes, scores.masses, weights)
+        self._beyond = looks.Beyond(scores.axes, weights)
+        self._listed = looks.terms(scores.axes, weights, scores.count)
         self._terms = Terms(self._listed, mean=False, rooted=len(self._listed))
 
     def _bind(self, attributes: tuple[Attribute, ...]) -> None:
-        self._scores.axes.bind(attributes)
-        self._columns = self._scores.axes.columns
-        texts = {each.name: each.text for each in self._scores.axes.sources if each.text}
+        self.scores.axes.bind(attributes)
+        self._columns = self.scores.axes.columns
+        texts = {each.name: each.text for each in self.scores.axes.sources if each.text}
         self._wording = wording_of(texts, attributes)
 
     def wording(self) -> tuple[Similarity, float] | None:
-        texts = {each.name for each in self._scores.axes.sources if each.text} - self._absent
+        texts = {each.name for each in self.scores.axes.sources if each.text} - self._absent
         if self._wording is None or not texts:
             return None
         share = sum(x for name, x in self.importances.items() if name in texts)
@@ -226,47 +228,64 @@ class Additive(Apportioned):
 
     # Points
 
-    def _places(self, table: Table, seen: np.ndarray | None = None) -> np.ndarray:
+    def unseen_by(self, ids: Iterable[Id]) -> np.ndarray:
+        """For each case, a member that never met it; −1 if none met it, or all did."""
+        assert self._membership is not None
+        return _members(self._membership.seen_among(ids))
+
+    def places(self, table: Table, member: int = -1) -> np.ndarray:
+        """(axes, rows): where the rows lie on the curves. Texts are scored by that member."""
+        axes = self.scores.axes
+        seen = (
+            None if member < 0 else np.arange(self.scores.members)[:, None] != [member] * len(table)
+        )
+        return axes.places(axes.values(table, seen))
+
+    def unknown(self, places: np.ndarray, absent: frozenset[str]) -> np.ndarray:
+        """Which places are absent, or gaps where the cases had too few to learn what one means."""
+        return (places == GAP) & (self.scores.unlearnt_gaps | self._axes_of(absent))[:, None]
+
+    def _axes_of(self, names: frozenset[str]) -> np.ndarray:
+        axes = self.scores.axes
+        return np.array([name in names for name in axes.names])[axes.owners]
+
+    def _places(self, values: np.ndarray) -> np.ndarray:
         """An absent attribute has no place, and so has its average effect."""
-        axes = self._scores.axes
-        places = axes.places(axes.values(table, seen))
+        places = self.scores.axes.places(values)
         if self._absent:
-            places[np.array([name in self._absent for name in axes.names])[axes.owners]] = np.nan
+            places[self._axes_of(self._absent)] = np.nan
         return places
-
-    def _joined(self, places: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        points, count = np.empty((len(self._listed), len(scores))), self._scores.count
-        points[:count] = scores.T * self._gain
-        starts = self._scores.basis.starts
-        interpolate(places, self._shown, starts, self._coordinates, points[count:])
-        return points
-
-    def _unseen(self, places: np.ndarray, seen: np.ndarray) -> Table:
-        """Each row's point by a member that never met it, or by all if none did."""
-        scores = np.empty((places.shape[1], self._scores.count))
-        members = np.where(seen.any(axis=0), seen.argmin(axis=0), -1)
-        for member in np.unique(members).tolist():
-            rows = np.flatnonzero(members == member)
-            scores[rows] = self._scores.at(places.take(rows, 1), None if member < 0 else member)
-        return Table(self._joined(places, scores), gaps=False)
 
     def _points(self, table: Table, seen: np.ndarray | None) -> Table:
         """The scores, and then the attributes."""
-        places = self._places(table, seen)
-        if seen is not None:
-            return self._unseen(places, seen)
-        return Table(self._joined(places, self._scores.at(places)), gaps=False)
+        scores, count = self.scores, self.scores.count
+        values = scores.axes.values(table, seen)
+        places = self._places(values)
+        points = np.empty((len(self._listed), len(table)))
+        if seen is None:
+            points[:count] = scores.at(places).T * self.gain
+        else:
+            for member in np.unique(members := _members(seen)).tolist():
+                rows = np.flatnonzero(members == member)
+                points[:count, rows] = scores.at(places.take(rows, 1), member).T * self.gain
+        interpolate(places, self._shown, scores.basis.starts, self._coordinates, points[count:])
+        if self._open:
+            self._beyond.add(table, values, places, points[count:])
+        return Table(points, gaps=False)
 
     def similarity_of(self, keys: np.ndarray) -> np.ndarray:
         """exp(key), as a key is minus a distance."""
         return np.exp(keys)
 
     def for_query(self, absent: frozenset[str], weights: Mapping[str, float]) -> Similarity:
-        """The measure in which the `absent` attributes have their average effect on both sides."""
-        if weights:
-            return super().for_query(absent, weights)
+        """The measure in which the `absent` attributes have their average effect on both sides.
+
+        `weights` are as those of `fixed`. The scores then play no part, as they mix all attributes.
+        """
         other = copy.copy(self)
         other._absent = absent
+        if weights:
+            other._weigh(0.0, looks.overruled(self.scores.axes, self._weights, weights))
         return other
 
     # Reading it
@@ -275,9 +294,11 @@ class Additive(Apportioned):
         return self._attribute_strengths
 
     def _apportioned(self, query: Table, cases: Table) -> np.ndarray:
-        scores, count = self._scores, self._scores.count
-        apart = scores.by_axis(self._places(query)) - scores.by_axis(self._places(cases))
-        squares = np.vecdot(apart, apart.sum(axis=1, keepdims=True)).T * self._gain**2
+        scores, count = self.scores, self.scores.count
+        apart = np.subtract(
+            *(scores.by_axis(self._places(scores.axes.values(x))) for x in (query, cases))
+        )
+        squares = np.vecdot(apart, apart.sum(axis=1, keepdims=True)).T * self.gain**2
         local = self._terms.locals(self.encode(query), self.encode(cases))[:, 0]
         squares[self._shown] += local[np.argsort(self._terms.columns)[count:]]
         return np.add.reduceat(squares, scores.axes.firsts)
@@ -290,7 +311,7 @@ class Additive(Apportioned):
             InputError: the measure is not fitted.
         """
         self._check_fitted()
-        return bool(self._scores.logarithmic)
+        return bool(self.scores.logarithmic)
 
     @property
     def interactions(self) -> dict[tuple[str, str], float]:
@@ -302,8 +323,8 @@ class Additive(Apportioned):
             InputError: the measure is not fitted.
         """
         self._check_fitted()
-        axes = self._scores.axes
-        pairs, which = np.unique(axes.owners[self._scores.basis.pairs], axis=0, return_inverse=True)
+        axes = self.scores.axes
+        pairs, which = np.unique(axes.owners[self.scores.basis.pairs], axis=0, return_inverse=True)
         shares = np.bincount(which, shares_of(self._term_strengths)[len(axes.owners) :], len(pairs))
         return ranked([(axes.names[a], axes.names[b]) for a, b in pairs], shares)
 
@@ -329,6 +350,10 @@ class Additive(Apportioned):
         scores = Scores(self._saved_state)  # its own, as threads may share the measure's
         scores.axes.bind(cases.schema.attributes)
         return scores.curves(cases)
+
+
+def _members(seen: np.ndarray) -> np.ndarray:
+    return np.where(seen.any(axis=0) & ~seen.all(axis=0), seen.argmin(axis=0), -1)
 
 
 def _side(points: Table, cases: CaseBase, outcomes: Outcomes) -> Side:

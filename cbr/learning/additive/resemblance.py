@@ -1,20 +1,20 @@
 """How much the attributes themselves count in an additive measure, beside its scores."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
+from cbr.cases import Table
+from cbr.kernels.learning.additive import RARE
 from cbr.kernels.similarity.distances import MISMATCH, SQUARED
-from cbr.learning.additive.reweighing import Side, kernel_loss
 from cbr.learning.apportioning import shares_of
 from cbr.learning.encoding.axes import Axes
-from cbr.learning.state import single
-from cbr.similarity.terms import Term, Terms
+from cbr.similarity.terms import Term
 
-# The spread of the attributes' coordinates, as a multiple of that of the scores.
-CHOICES = (0.15, 0.3, 0.6, 1.2, 2.4)
-USUAL = 0.6
+# The spread of the attributes' coordinates, as a multiple of that of the scores. Without
+# adaptation, the scores alone carry the outcome.
+ADAPTED = 2.0
+UNADAPTED = 0.6
 # What two different levels add to the squared distance. Two random ranks add 2 on average.
 _LEVELS = 3.0
 # Of the members or entries of one attribute, this many of the strongest get a coordinate.
@@ -23,10 +23,6 @@ _MOST_PARTS = 16
 _LEAST = 0.02
 # Above 1, the weights lean further on the important attributes.
 _FOCUS = 1.5
-# The greatest is taken whose held-out loss is within this share of the least.
-LEEWAY = 0.01
-_QUERIES, _CASES = 600, 900
-_BANDWIDTHS = (2.0 ** np.arange(-6, 0.1, 0.75)).tolist()
 
 
 def weights(
@@ -62,20 +58,52 @@ def terms(axes: Axes, weights: np.ndarray, scores: int) -> list[Term]:
     ]
 
 
-def chosen(scores: list[Term], looks: list[Term], side: Side, numeric: bool, rng: Any) -> float:
-    """The one of CHOICES for those two kinds of term, judged on held-out points."""
-    queries, cases = side.some(_QUERIES, rng), side.some(_CASES, rng)
-    shape = (1, len(queries.units), len(cases.units))
-    by_scores, by_looks = (
-        single(-Terms(each, mean=False).grouped_keys(queries.points, cases.points, shape)[0])
-        for each in (scores, looks)
-    )
-    by_scores[queries.units[:, None] == cases.units] = 1e9
-    losses = []
-    for weight in CHOICES:
-        keys = -np.sqrt((by_scores + weight**2 * by_looks) / (1 + weight**2))
-        tried = (
-            kernel_loss(keys / h, queries.outcomes, cases.outcomes, numeric) for h in _BANDWIDTHS
-        )
-        losses.append(min(value for value, _ in tried))
-    return CHOICES[np.flatnonzero(np.array(losses) <= min(losses) * (1 + LEEWAY))[-1]]
+def overruled(axes: Axes, weights: np.ndarray, given: Mapping[str, float]) -> np.ndarray:
+    """The weights of the axes, with those of some attributes replaced, where 1 is the mean."""
+    found = weights.copy()
+    for source, name in enumerate(axes.names):
+        if name in given:
+            own = axes.owners == source
+            found[own] = given[name] * weights.sum() / len(axes.names) * shares_of(weights[own])
+    return found
+
+
+class Beyond:
+    """Keeps values apart that the curves do not: those past the knots, and levels
+    without a slot.
+    """
+
+    def __init__(self, axes: Axes, weights: np.ndarray) -> None:
+        self._axes = axes
+        shown = np.flatnonzero(weights)
+        self._rows = np.flatnonzero(axes.ordered[shown])
+        self._ordered = shown[self._rows]
+        self._level_rows = np.flatnonzero(~axes.ordered[shown])
+        self._levels = shown[self._level_rows]
+        ends = np.array([axes.knots(axis)[[0, -1]] for axis in self._ordered]).reshape(-1, 2)
+        self._low, self._high = ends[:, :1], ends[:, 1:]
+        # The ranks span √12, so the distance goes on at about their slope.
+        spans = self._high / 12**0.5 - self._low / 12**0.5
+        self._units = np.where(spans > 0, spans, np.maximum(np.abs(self._high), 1))
+        self._roots = np.sqrt(weights[self._ordered, None])
+
+    def add(self, table: Table, values: np.ndarray, places: np.ndarray, out: np.ndarray) -> None:
+        """To the coordinates `out`. The distance grows as a logarithm, so no outlier rules."""
+        own = values[self._ordered]
+        past = (own < self._low) | (own > self._high)
+        if past.any():
+            rows, columns = np.nonzero(past & ~np.isnan(places[self._ordered]))
+            excess = own[rows, columns] - own[rows, columns].clip(
+                self._low[rows, 0], self._high[rows, 0]
+            )
+            with np.errstate(over="ignore"):
+                steps = np.arcsinh(excess / self._units[rows, 0]).clip(-1e3, 1e3)
+            out[self._rows[rows], columns] += steps * self._roots[rows, 0]
+        if len(self._levels) and (rare := places[self._levels] == RARE).any():
+            rows, columns = np.nonzero(rare)
+            axes = self._levels[rows]
+            # A level that no case has has a negative code.
+            codes = table.data[self._axes.columns[self._axes.owners[axes]], columns]
+            out[self._level_rows[rows], columns] = (
+                self._axes.sizes[axes] + 2 * np.abs(codes) + (codes < 0)
+            )

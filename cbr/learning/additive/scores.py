@@ -15,6 +15,9 @@ from cbr.learning.state import check, parameters, stored
 if TYPE_CHECKING:
     import pandas as pd
 
+# Fewer gaps than this tell less than the precedents do of what a gap hides.
+_FEWEST_GAPS = 5
+
 
 class Scores:
     """From a saved state, which it checks. `table` (slots, scores) is the mean of the members'."""
@@ -32,10 +35,11 @@ class Scores:
         masses = parameters(state, "masses", axes.sizes.sum())
         self.masses = np.split(masses, np.cumsum(axes.sizes)[:-1])
         check(masses.min() >= 0 and all(each.any() for each in self.masses), "masses")
+        self.unlearnt_gaps = np.array([each[GAP] < _FEWEST_GAPS for each in self.masses])
         self.unit = stored(state, "unit", np.float64, 1).item()
         self.logarithmic = state.get("logarithmic")
         check(type(self.logarithmic) is bool, "logarithmic")
-        self._classes = stored(state, "classes", np.int64, self.count).tolist()
+        self.classes = stored(state, "classes", np.int64, self.count).tolist()
         self.table = self._table(self._bytes.mean(axis=0))
         self._together = np.zeros(len(basis.terms), np.int64)
 
@@ -47,9 +51,9 @@ class Scores:
         look_up(*self.basis.corners(places), table, into, out)
         return out
 
-    def at(self, places: np.ndarray, member: int | None = None) -> np.ndarray:
-        """(rows, scores), by all the members or by one."""
-        if member is None:
+    def at(self, places: np.ndarray, member: int = -1) -> np.ndarray:
+        """(rows, scores), by one member or, for −1, by them all."""
+        if member < 0:
             return self._summed(places, self.table, self._together)[:, 0]
         table = self._table(self._bytes[member])
         return self._summed(places, table, self._together)[:, 0] + self._offsets[member]
@@ -68,10 +72,10 @@ class Scores:
     def _names(self, cases: CaseBase) -> list[Any]:
         """Of the scores: the class that each raises, or else the outcome."""
         name = cases.outcome_column.name
-        if not any(self._classes):
+        if not any(self.classes):
             return [name] if self.count == 1 else [f"{name} {s + 1}" for s in range(self.count)]
         labels = {digest(label): label for label in map(cases.label, np.unique(cases.outcomes))}
-        return [labels.get(each) for each in self._classes]
+        return [labels.get(each) for each in self.classes]
 
     def _points(self, table: Table, source: int) -> list[tuple[Any, int, int]]:
         """Of one attribute's curve: each value, with its axis and slot."""

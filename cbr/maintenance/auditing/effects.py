@@ -57,15 +57,17 @@ class Loss:
         self, near: Neighbourhoods, truth: np.ndarray, amounts: np.ndarray
     ) -> np.ndarray:
         """(queries, width): with each of the `amounts` taken from its case in turn."""
-        energy, outcomes = self.model.reuse.energy, near.outcome_type
-        bandwidth = Answers(energy, near, self.model.calibration).bandwidth
+        answers = Answers(self.model.reuse.energy, near, self.model.calibration)
+        energy, outcomes, bandwidth = answers.energy, near.outcome_type, answers.bandwidth
         if outcomes.categorical:
             return hinge(energy.without_each(near, amounts, bandwidth), truth[:, None], self.margin)
         averages = outcomes.interpolates and not getattr(energy, "argmin", False)
         weights = energy.weights(near, bandwidth) if averages else None
         # A turn that leaves nothing has no answer, and is never read.
         with np.errstate(invalid="ignore"):
-            if weights is not None:
+            if (estimates := energy.estimates_without_each(near, amounts, bandwidth)) is not None:
+                targets = estimates
+            elif weights is not None:
                 terms = np.stack([weights, weights * near.outcomes], axis=2)
                 sums = sums_without_each(near, terms, amounts)
                 targets = sums[:, :, 1] / sums[:, :, 0]
@@ -94,6 +96,7 @@ class Loss:
         for rows, group, left_out in references.groups():
 
             def work(near: Neighbourhoods, part: slice, group: References = group) -> np.ndarray:
+                near.ids = group.ids[part]
                 return self(near, group.truth[part])
 
             blocks = self.model.reuse.in_blocks(work, index, group.queries, group.points, left_out)
@@ -127,6 +130,7 @@ class _Block:
         else:
             ranking = Ranking(index, group.points, self.k + 1, left_out)
             self.near = attrs.evolve(reuse, k=self.k + 1).ranked(ranking, group.queries)
+        self.near.ids = group.ids
         if reuse.energy.uses_pairs:
             _ = self.near.pairs
 
@@ -166,7 +170,7 @@ class _Block:
         if near.masses is None and (near.keys[:, k - 1] > near.keys[:, k]).all():
             return without[:, k]
         narrow = reuse.narrowed(near, self.group.queries)
-        if reuse.adaptation is not None:
+        if reuse.adaptation is not None and reuse.curves is None:
             narrow.outcomes = near.outcomes[:, : narrow.keys.shape[1]]
         return self.loss(narrow, self.group.truth)
 

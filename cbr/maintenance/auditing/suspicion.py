@@ -117,7 +117,7 @@ def _smooth(evidence: _Evidence, classes: Classes, priors: np.ndarray) -> list[_
     if (learnt := additive(index, grouping, evidence.model.seed)) is None:
         return []
     measure, scores = learnt
-    labels = measure._scores._names(index.cases)
+    labels = measure.scores._names(index.cases)
     if not set(labels) <= set(classes.labels):
         # With many classes, a score is no class's own, so the cases that score alike vote.
         return [_vote(evidence, Neighbours.of(CaseIndex(index.cases, measure), grouping), priors)]
@@ -192,7 +192,7 @@ def _of_numbers(_: Numbers, evidence: _Evidence) -> Verdict:
     inexact = likelier != own
     if (learnt := additive(index, evidence.model.reuse.grouping, evidence.model.seed)) is not None:
         measure, scores = learnt
-        smooth = scores[:, 0] * measure._scores.unit
+        smooth = scores[:, 0] * measure.scores.unit
         if measure.logarithmic and own.min() > 0:
             smooth = np.exp(smooth + np.median(np.log(own) - smooth))
         smooth += np.median(own - smooth)

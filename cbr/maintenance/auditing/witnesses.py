@@ -101,11 +101,11 @@ def additive(index: CaseIndex, grouping: Grouping, seed: int) -> tuple[Additive,
     except InputError:  # as for attributes that only a plugin can read
         return None
     scores, others = (
-        np.zeros((measure._scores.count, len(cases))),
+        np.zeros((measure.scores.count, len(cases))),
         np.delete(np.arange(len(cases)), sample),
     )
     if len(others):
         scores[:, others] = measure.encode(cases.situations.take(others)).data[: len(scores)]
     if (found := measure.held_out_points(learnt)) is not None:
         scores[:, sample[found[0]]] = found[1].data[: len(scores)]
-    return measure, scores.T / measure._gain
+    return measure, scores.T / measure.gain

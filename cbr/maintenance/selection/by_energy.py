@@ -3,6 +3,8 @@
 The energy's `Strategy` says which searches to run. This module runs them.
 """
 
+from functools import partial
+
 import attrs
 import numpy as np
 
@@ -96,7 +98,12 @@ class _Searcher:
         objective = self._objective(importance)
         reuse = attrs.evolve(problem.reuse, k=self.k)
         solve = solver(reuse, self.calibration, index, references, objective)
-        table = self.stage.table(index, references, objective._replace(solver=solve))
+        objective = objective._replace(solver=solve, size=problem.size or len(kept))
+        if reuse.curves is not None:
+            objective = objective._replace(
+                expectations=partial(reuse.curves.residuals, index, references)
+            )
+        table = self.stage.table(index, references, objective)
         rules = problem.groups[pool], np.isin(pool, fixed), problem.floors
         breadth = self.effort.candidates(len(importance))
         search = Search(table, pool, *rules, breadth, problem.random.spawn(1)[0])

@@ -1,88 +1,16 @@
-"""Adaptation: moving each retrieved numeric outcome to what it would be for the query."""
+"""Adaptation by slopes that are learnt from pairs of neighbouring cases."""
 
-import abc
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from cbr import codec, registry
-from cbr.cases import CaseBase, Table, values
-from cbr.errors import InputError, PluginError, check_number, shown
+from cbr import codec
+from cbr.cases import CaseBase, Table
+from cbr.cycle.adaptation.base import Adaptation, Changes, summed_by_name
+from cbr.errors import InputError, check_number
 from cbr.similarity.index import CaseIndex
-
-# By the name of an attribute or a rule, what it adds to each case's outcome.
-Changes = dict[str, np.ndarray]
-
-
-class Adaptation(abc.ABC):
-    """The energy is taken over the adapted outcomes, in place of the stored ones."""
-
-    compiled = True
-
-    @abc.abstractmethod
-    def fitted_to(self, index: CaseIndex, *, anew: bool) -> "Adaptation":
-        """This, or a fitted copy."""
-
-    @abc.abstractmethod
-    def adapted(self, cases: CaseBase, queries: Table, positions: np.ndarray) -> np.ndarray:
-        """The outcomes of the cases at `positions` (queries, k), each adapted to its query."""
-
-    @abc.abstractmethod
-    def changes(self, cases: CaseBase, query: Table, positions: np.ndarray) -> Changes:
-        """For one query and its k cases: what leads from each stored outcome to the adapted one."""
-
-
-def _summed_by_name(names: Iterable[str], rows: np.ndarray) -> Changes:
-    found: Changes = {}
-    for name, row in zip(names, rows, strict=True):
-        found[name] = found.get(name, 0) + row
-    return found
-
-
-class Rules(Adaptation):
-    """The user's functions `(query, case) -> outcome`. Each sees the outcome that the last gave."""
-
-    compiled = False
-
-    def __init__(self, wrapped: Sequence[Any]) -> None:
-        self.wrapped = list(wrapped)
-
-    def fitted_to(self, index: CaseIndex, *, anew: bool) -> Adaptation:
-        what = "adaptation rule"
-        return Rules(
-            [registry.fitted(x, what, lambda: index.cases, anew=anew) for x in self.wrapped]
-        )
-
-    def adapted(self, cases: CaseBase, queries: Table, positions: np.ndarray) -> np.ndarray:
-        return self._stages(cases, queries, positions)[-1]
-
-    def changes(self, cases: CaseBase, query: Table, positions: np.ndarray) -> Changes:
-        steps = np.diff(self._stages(cases, query, positions[None])[:, 0], axis=0)
-        return _summed_by_name(map(registry.name_of, self.wrapped), steps)
-
-    def _stages(self, cases: CaseBase, queries: Table, positions: np.ndarray) -> np.ndarray:
-        """(1 + rules, queries, k): the outcomes as stored, and after each rule."""
-        name = cases.outcome_column.name
-        out = np.empty((1 + len(self.wrapped), *positions.shape))
-        out[0] = cases.outcomes[positions]
-        for row, query in enumerate(queries.rows()):
-            for slot, case in enumerate(cases.take(positions[row]).rows()):
-                for stage, rule in enumerate(self.wrapped, 1):
-                    out[stage, row, slot] = case[name] = _applied(rule, query, case)
-        return out
-
-
-def _applied(rule: Any, query: Mapping[str, Any], case: Mapping[str, Any]) -> float:
-    with registry.blaming(rule, "adaptation rule"):
-        outcome = rule(query, case)
-    try:
-        return values.to_number(outcome)
-    except InputError as error:
-        raise PluginError(
-            f"The adaptation rule {registry.label(rule)}, on the case {shown(case)}: {error}."
-        ) from None
-
+from cbr.validation.folds import Grouping
 
 _NEIGHBOURS = 25
 _MOST_ANCHORS = 1000
@@ -136,7 +64,9 @@ class Differences(Adaptation):
         self.penalty = check_number("The penalty", state["penalty"], positive=True)
         self.fitted = True
 
-    def fitted_to(self, index: CaseIndex, *, anew: bool) -> Adaptation:
+    def fitted_to(
+        self, index: CaseIndex, grouping: Grouping, seed: int, *, anew: bool
+    ) -> Adaptation:
         if self.fitted and not anew:
             return self
         fitted = Differences()
@@ -212,7 +142,7 @@ class Differences(Adaptation):
         if not self.features:
             return {}
         (steps,), (slopes,), _ = self._solved(cases, query, positions[None])
-        return _summed_by_name((name for name, _, _ in self.features), (steps * slopes).T)
+        return summed_by_name((name for name, _, _ in self.features), (steps * slopes).T)
 
 
 def _times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
@@ -288,16 +218,3 @@ def _features(cases: CaseBase) -> list[tuple[str, int | None, float]]:
         elif not attribute.coded and len(known) and known.std() > 1e-140:
             numbers.append((attribute.name, None, float(known.std())))
     return (numbers + levels)[:_MOST_FEATURES]
-
-
-def as_adaptation(adapt: Any) -> Adaptation | None:
-    """From None, a name, an object, a rule or a list of rules."""
-    given = [] if adapt is None else adapt if isinstance(adapt, list | tuple) else [adapt]
-    rules = [registry.resolve("adapt", rule) for rule in given]
-    if len(rules) == 1 and isinstance(rules[0], Adaptation):
-        return rules[0]
-    if not all(map(callable, rules)):
-        raise InputError(
-            f"adapt must be 'differences', or functions of a query and a case, not {shown(adapt)}."
-        )
-    return Rules(rules) if rules else None

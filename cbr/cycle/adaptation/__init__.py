@@ -1,0 +1,1 @@
+"""Moving the outcomes of precedents to what they would be for the query."""

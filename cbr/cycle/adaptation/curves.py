@@ -1,0 +1,231 @@
+"""Adaptation by additive curves: what they expect of each query, and of each of its cases."""
+
+import copy
+import hashlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from cbr import codec
+from cbr.cases import CaseBase, Table
+from cbr.cycle.adaptation.base import Adaptation, Changes
+from cbr.energy.adapted.expected import Expected
+from cbr.energy.neighbourhoods import Neighbourhoods
+from cbr.errors import InputError
+from cbr.learning.additive.forecasts import Link
+from cbr.learning.additive.measure import Additive
+from cbr.learning.state import check
+from cbr.learning.training import one_blas_thread
+from cbr.outcomes import Classes
+from cbr.similarity.index import CaseIndex
+from cbr.validation.folds import Grouping
+from cbr.validation.references import References
+from cbr.validation.sampling import shuffled_sample
+
+# Enough to tell the share of a class of 1% to within a tenth of it.
+_MOST_LINKED = 10_000
+
+
+def _fingerprint(measure: object) -> str | None:
+    """Of an additive measure's curves, which its weights do not change."""
+    if not isinstance(measure, Additive):
+        return None
+    return hashlib.sha256(measure.scores.table.tobytes()).hexdigest()[:16]
+
+
+class Curves(Adaptation):
+    """Adapts each precedent by a learnt curve for each attribute, as an appraiser adjusts a sale.
+
+    It serves classes and numbers, under any similarity. Under `Additive` it takes that measure's
+    curves, and else it learns its own. Give it as `adapt="additive"`. It takes no arguments.
+    """
+
+    def __init__(self) -> None:
+        self.fitted = False
+        # The fingerprint of the engine's measure, if the curves are that measure's.
+        self._borrowed: str | None = None
+
+    def __repr__(self) -> str:
+        return "Curves()"
+
+    def get_state(self) -> dict[str, Any] | None:
+        """What was learnt, as plain data; None before a fit."""
+        if not self.fitted:
+            return None
+        own = None if self._borrowed else self.measure
+        return {"link": self.link.get_state(), "borrowed": self._borrowed, "measure": own}
+
+    def set_state(self, state: Mapping[str, Any]) -> None:
+        """Take up what was learnt elsewhere.
+
+        Args:
+            state: what `get_state` gave.
+        """
+        self.link = Link.from_state(state["link"])
+        self._borrowed = state["borrowed"]
+        if not self._borrowed:
+            self.measure: Additive = state["measure"]
+            check(isinstance(self.measure, Additive) and self.measure.fitted, "curves")
+        self.fitted = True
+
+    def fitted_to(
+        self, index: CaseIndex, grouping: Grouping, seed: int, *, anew: bool
+    ) -> Adaptation:
+        cases, borrowed = index.cases, _fingerprint(index.measure)
+        if cases.schema.has_solutions:
+            raise InputError('adapt="additive" needs an outcome that is a class or a number.')
+        curves = copy.copy(self)
+        stale = anew or not self.fitted or borrowed != self._borrowed
+        if isinstance(index.measure, Additive):
+            curves.measure = index.measure
+        elif stale:
+            curves.measure = Additive(random_state=seed)
+            curves.measure.grouping = grouping
+            curves.measure.group = grouping.group
+            curves.measure.fit(cases)
+        else:
+            curves.measure = copy.deepcopy(self.measure).prepare(cases)
+        if stale:
+            curves._fit_link(cases.take(shuffled_sample(cases, _MOST_LINKED, seed)))
+        check(len(curves.link.directions) == curves.measure.scores.count, "link")
+        curves._borrowed, curves.fitted = borrowed, True
+        return curves
+
+    @one_blas_thread()
+    def _fit_link(self, cases: CaseBase) -> None:
+        members = self.measure.unseen_by(cases)
+        scores = self._scores(cases.situations, members)
+        self.link = Link.fitted(self.measure.scores, scores, cases, self.measure.validated)
+
+    def _scores(self, table: Table, members: np.ndarray) -> np.ndarray:
+        """(rows, scores), each by that member, or for −1 by them all."""
+        scores = np.empty((len(table), self.measure.scores.count))
+        for member in np.unique(members).tolist():
+            rows = np.flatnonzero(members == member)
+            scores[rows] = self.measure.scores.at(
+                self.measure.places(table.take(rows), member), member
+            )
+        return scores
+
+    def _by_class(self, index: CaseIndex, values: np.ndarray) -> np.ndarray:
+        """From the link's classes to those of the index, of which a new one gets 0."""
+        kind = index.outcome_type
+        if not isinstance(kind, Classes):
+            return values
+        if (known := index.cache.get("link", (None,)))[0] is not self.link:
+            places = {digest: at for at, digest in enumerate(self.link.classes.tolist())}
+            columns = np.array([places.get(codec.digest(label), -1) for label in kind.labels])
+            known = index.cache["link"] = self.link, columns
+        values = values[..., known[1]]
+        return values if known[1].min() >= 0 else values * (known[1] >= 0)
+
+    def _filled(
+        self, queries: Table, cases: Table, slots: np.ndarray, absent: frozenset[str], member: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The scores of the cases, and of each query (queries, 1 or cases, scores).
+
+        Where the curves can make nothing of a query's gap, each of its cases fills that in turn.
+        """
+        measure = self.measure
+        own, theirs = measure.places(queries, member), measure.places(cases, member)
+        scores = measure.scores.at(own, member)[:, None]
+        unknown = measure.unknown(own, absent)
+        if len(rows := np.flatnonzero(unknown.any(axis=0))):
+            filled = np.where(unknown[:, rows, None], theirs[:, slots[rows]], own[:, rows, None])
+            found = measure.scores.at(np.ascontiguousarray(filled.reshape(len(own), -1)), member)
+            scores = scores.repeat(slots.shape[1], axis=1)
+            scores[rows] = found.reshape(len(rows), slots.shape[1], -1)
+        return measure.scores.at(theirs, member), scores
+
+    def expected(self, near: Neighbourhoods, queries: Table) -> Expected:
+        """A reference and its cases are all scored by the member that never met that reference."""
+        index, positions, link = near.index, near.positions, self.link
+        if (
+            near.ids is None
+            and not queries.gaps
+            and index.measure is self.measure
+            and self.measure.gain
+        ):
+            # Their points have the scores already.
+            count, gain = self.measure.scores.count, self.measure.gain
+            query = link(near.queries.data[:count].T / gain)
+            cases = link(index.points.data[:count].T[positions] / gain)
+        else:
+            members = (
+                np.full(len(queries), -1) if near.ids is None else self.measure.unseen_by(near.ids)
+            )
+            query = np.empty((len(queries), len(link.offsets)))
+            cases = np.empty((*positions.shape, len(link.offsets)))
+            masses = near.weighted()
+            for member in np.unique(members).tolist():
+                rows = np.flatnonzero(members == member)
+                distinct, slots = np.unique(positions[rows], return_inverse=True)
+                slots = slots.reshape(len(rows), -1)
+                tables = queries.take(rows), index.cases.situations.take(distinct)
+                theirs, own = self._filled(*tables, slots, index.absent, member)
+                cases[rows] = link(theirs)[slots]
+                shares = masses[rows] / masses[rows].sum(axis=1, keepdims=True)
+                query[rows] = (link(own) * shares[:, :, None]).sum(axis=1)
+        targets = index.targets(positions)[:, :, None]
+        if link.scale is not None:
+            return Expected(query, cases, link.scale.of(targets), link.scale)
+        query, cases = self._by_class(index, query), self._by_class(index, cases)
+        return Expected(query, cases, targets == np.arange(query.shape[1]), None)
+
+    def residuals(
+        self, pool: CaseIndex, references: References, own: np.ndarray, out: np.ndarray
+    ) -> None:
+        """For selection, fill `own` (references,) and `out` (pool, references).
+
+        For a number they are residuals, in units of the noise. For classes they are the probability
+        of the reference's class, and what each case has of that class beyond its expectation.
+        """
+        members, scale = self.measure.unseen_by(references.ids), self.link.scale
+        asked = self._by_class(pool, self.link(self._scores(references.queries, members)))
+        targets, truth = pool.targets(), references.truth
+        if scale is None:
+            own[:] = asked[np.arange(len(truth)), truth].clip(1e-3)
+        else:
+            own[:] = (scale.of(truth) - asked[:, 0]) / scale.noise
+        for member in np.unique(members).tolist():
+            rows = np.flatnonzero(members == member)
+            scores = self._scores(pool.cases.situations, np.full(len(pool), member))
+            theirs = self._by_class(pool, self.link(scores))
+            if scale is None:
+                found = (targets[:, None] == np.arange(theirs.shape[1])) - theirs
+                out[:, rows] = found.astype(np.float32)[:, truth[rows]]
+            else:
+                out[:, rows] = ((scale.of(targets)[:, None] - theirs) / scale.noise).clip(-1e6, 1e6)
+
+    def effects(self, index: CaseIndex, table: Table) -> tuple[list[str], np.ndarray]:
+        """The attributes, and (rows, attributes, width) what each adds to log odds or a number."""
+        scores = self.measure.scores
+        places = self.measure.places(table)
+        places[self.measure.unknown(places, index.absent)] = np.nan
+        effects = np.add.reduceat(scores.by_axis(places), scores.axes.firsts, axis=1)
+        return scores.axes.names, self._by_class(index, self.link.linear(effects))
+
+    def adapted(self, cases: CaseBase, queries: Table, positions: np.ndarray) -> np.ndarray:
+        scale = self.link.scale
+        assert scale is not None
+        distinct, slots = np.unique(positions, return_inverse=True)
+        slots = slots.reshape(positions.shape)
+        theirs, own = self._filled(queries, cases.situations.take(distinct), slots, frozenset(), -1)
+        moves = self.link.linear(own - theirs[slots])[:, :, 0]
+        return scale.outcomes(scale.of(cases.outcomes[positions]) + moves)
+
+    def changes(self, cases: CaseBase, query: Table, positions: np.ndarray) -> Changes:
+        index = CaseIndex(cases.take(positions), self.measure)
+        (names, own), (_, theirs) = (
+            self.effects(index, x) for x in (query, index.cases.situations)
+        )
+        apart = (own - theirs)[:, :, 0] * ~np.isnan(query.data[self.measure.scores.axes.columns, 0])
+        moves = self.adapted(cases, query, positions[None])[0] - index.cases.outcomes
+        return dict(zip(names, _apportioned(apart, moves).T, strict=True))
+
+
+def _apportioned(effects: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """Effects (rows, attributes), each row scaled to its total, in the total's units."""
+    sums = effects.sum(axis=1)
+    return effects * np.divide(totals, sums, out=np.zeros(len(sums)), where=sums != 0)[:, None]

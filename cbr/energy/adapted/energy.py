@@ -1,0 +1,170 @@
+"""The kernel energy over outcomes that additive curves have adapted to the query.
+
+The curves expect f(query) of the query and f(i) of case i. A case that turned out otherwise than
+expected says that the query will too, and the curves count as one more precedent, of weight
+`prior`:
+
+    number   f(query) + Σ wᵢ hᵢ (yᵢ − f(i)) ÷ (prior + Σ wᵢ hᵢ)
+    class c  ∝ f(query) × (a + Σ wᵢ [yᵢ = c]) ÷ (a + Σ wᵢ f(i)),  where a = prior × f(query) ** 0.75
+
+The second is the ratio of the observed cases of a class to the expected, so it stays positive.
+"""
+
+import itertools
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+from cbr.energy.adapted.expected import Expected, closeness, distances
+from cbr.energy.adapted.table import ResidualTable
+from cbr.energy.base import Energy
+from cbr.energy.kernel import Kernel
+from cbr.energy.neighbourhoods import Neighbourhoods
+from cbr.energy.removal import sums_without_each
+from cbr.energy.strategy import Ks, RankVote, Stage, Strategy
+from cbr.kernels.rounding import round_keys, row_sums
+from cbr.outcomes import OutcomeType
+
+# Further cases have next to no weight, so no k need be chosen.
+K = 32
+# At 1 a class that the curves rule out is as easily won as any, and at 0 hardly ever.
+_OPENNESS = 0.75
+# In units of the usual distance to the eighth nearest case.
+_BANDWIDTHS = (0.25, 0.4, 0.6, 1.0, 1.6, 3.0)
+_PRIORS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
+# Curves fit their own cases better than others, so half an adaptation may say more than a whole.
+_STRENGTHS = (1.0, 0.5)
+# Cases that were selected on the references suit those too well, so the curves get more say.
+_SELECTED = 3.0
+# The weight of the curves where the cases may not move an answer.
+SILENT = 1e12
+
+
+class AdaptedStrategy(Strategy):
+    """Its table scores the energy itself, so one search is enough."""
+
+    def swaps(self, size: int, ks: Ks, loss: str | None) -> list[Stage]:
+        return [Stage(ResidualTable, ks, gain=None)]
+
+    def elimination(self, k: int | None) -> Stage:
+        return Stage(ResidualTable, [k])
+
+
+@attrs.frozen(kw_only=True)
+class Adapted(Energy):
+    """What `Kernel` becomes under `adapt="additive"`.
+
+    `strength` is the share of the difference in expectation by which an outcome is adapted. Unless
+    `free`, the cases leave the curves' answer as it is, which keeps a monotone one monotone.
+    """
+
+    uses_bandwidth = True
+    ks = (K,)
+    bandwidth: float | None = None
+    temperature: float | None = None
+    free: bool = True
+    prior: float = 1.0
+    strength: float = 1.0
+
+    def __repr__(self) -> str:
+        return repr(Kernel(bandwidth=self.bandwidth, temperature=self.temperature))
+
+    def under(self, prior: float, strength: float) -> "Adapted":
+        return attrs.evolve(self, prior=prior if self.free else SILENT, strength=strength)
+
+    def strategy(self, outcomes: OutcomeType) -> Strategy:
+        return AdaptedStrategy(Kernel(), ResidualTable)
+
+    def rank_vote(self) -> RankVote | None:
+        return Kernel().rank_vote()
+
+    def weights(self, near: Neighbourhoods, bandwidth: float) -> np.ndarray:
+        return near.weighted(closeness(distances(near.index.measure, near.keys), bandwidth))
+
+    def _terms(self, expected: Expected, weights: np.ndarray) -> np.ndarray:
+        """(queries, cases, 2 × width): each case's part of the numerator and the denominator."""
+        theirs = self.strength * expected.cases + (1 - self.strength) * expected.query[:, None]
+        if expected.scale is None:
+            return weights[:, :, None] * np.concatenate([expected.observed, theirs], axis=2)
+        residuals = expected.observed - theirs
+        weights = weights[:, :, None] * expected.scale.trust(residuals)
+        return np.concatenate([weights * residuals, weights], axis=2)
+
+    def _answers(self, expected: Expected, sums: np.ndarray) -> np.ndarray:
+        """From sums of terms (queries, turns, 2 × width): probabilities, or a number."""
+        own = expected.query[:, None]
+        above, below = sums[..., : own.shape[2]], sums[..., own.shape[2] :]
+        if expected.scale is not None:
+            return expected.scale.outcomes(own + above / (self.prior + below))
+        prior = self.prior * own**_OPENNESS
+        # A class that the curves never met has only its votes, whatever the curves are worth.
+        votes = above / (min(self.prior, 0.1) + above.sum(axis=2, keepdims=True))
+        with np.errstate(invalid="ignore"):
+            shares = np.where(own > 0, own * (prior + above) / (prior + below), 0)
+        new = np.where(own > 0, 0, votes) + 1e-12
+        shares *= (1 - new.sum(axis=2, keepdims=True)).clip(1e-12) / (row_sums(shares) + 1e-300)[
+            ..., None
+        ]
+        return shares + new
+
+    def _summed(self, near: Neighbourhoods, bandwidth: float) -> np.ndarray:
+        return self._terms(near.expected, self.weights(near, bandwidth)).sum(axis=1, keepdims=True)
+
+    def estimates(self, near: Neighbourhoods, bandwidth: float) -> np.ndarray:
+        return round_keys(self._answers(near.expected, self._summed(near, bandwidth))[:, 0, 0])
+
+    def share_of_cases(self, near: Neighbourhoods, bandwidth: float) -> np.ndarray:
+        """For each query, from 0 to 1: how much the cases count beside the curves."""
+        total = row_sums(self.weights(near, bandwidth))
+        return total / (self.prior + total)
+
+    def _energies(self, near: Neighbourhoods, sums: np.ndarray) -> np.ndarray:
+        answers = self._answers(near.expected, sums)
+        if near.expected.scale is None:
+            return round_keys(-np.log(answers))
+        return round_keys((near.candidates[:, None] - answers) ** 2)
+
+    def energies(self, near: Neighbourhoods, bandwidth: float) -> np.ndarray:
+        return self._energies(near, self._summed(near, bandwidth))[:, 0]
+
+    def _without_each(self, near: Neighbourhoods, amounts: np.ndarray, width: float) -> np.ndarray:
+        return sums_without_each(
+            near, self._terms(near.expected, self.weights(near, width)), amounts
+        )
+
+    def without_each(
+        self, near: Neighbourhoods, amounts: np.ndarray, bandwidth: float
+    ) -> np.ndarray:
+        return self._energies(near, self._without_each(near, amounts, bandwidth))
+
+    def estimates_without_each(
+        self, near: Neighbourhoods, amounts: np.ndarray, bandwidth: float
+    ) -> np.ndarray:
+        return self._answers(near.expected, self._without_each(near, amounts, bandwidth))[:, :, 0]
+
+    def tuned(
+        self, blocks: Sequence[Neighbourhoods], truths: Sequence[np.ndarray], *, selected: bool
+    ) -> dict[str, float]:
+        eighth = np.concatenate([distances(x.index.measure, x.keys[:, :8]).max(1) for x in blocks])
+        usable = eighth[(eighth > 0) & (eighth < np.inf)]
+        unit = float(np.median(usable)) if len(usable) else 1.0
+        bandwidths = [self.bandwidth] if self.bandwidth else [unit * x for x in _BANDWIDTHS]
+        losses = {}
+        for bandwidth, strength in itertools.product(bandwidths, _STRENGTHS[: 2 - selected]):
+            sums = [self.under(1, strength)._summed(near, bandwidth) for near in blocks]
+            for prior in _PRIORS if self.free else _PRIORS[-1:]:
+                energy = self.under(prior, strength)
+                loss = sum(map(energy._loss, blocks, sums, truths))
+                losses[bandwidth, prior, strength] = round_keys([loss]).item()
+        bandwidth, prior, strength = min(losses, key=losses.__getitem__)
+        prior *= _SELECTED if selected else 1
+        return {"bandwidth": bandwidth, "prior": prior, "strength": strength}
+
+    def _loss(self, near: Neighbourhoods, sums: np.ndarray, truth: np.ndarray) -> float:
+        """The sum of the log losses, or of the absolute errors."""
+        answers = self._answers(near.expected, sums)[:, 0]
+        if near.expected.scale is not None:
+            return float(np.abs(answers[:, 0] - truth).sum())
+        # The constant bounds what a wrong outcome among the references can cost.
+        return float(-np.log(answers[np.arange(len(truth)), truth] + 1e-3).sum())
