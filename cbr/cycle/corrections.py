@@ -79,7 +79,10 @@ class _Held:
     def _unseen_by(self, state: "State") -> set[str]:
         """The attributes that play no part in any answer, as far as that can be told."""
         measure = self.index.measure
-        if measure.learned or state.model.reuse.adaptation is not None:
+        group = state.model.recipe.group
+        if measure.learned:
+            return set() if group is None else {group}
+        if state.model.reuse.adaptation is not None:
             return set()
         one = self.index.cases.situations[:1]
         names = set(self.index.cases.schema.names)

@@ -227,6 +227,15 @@ def test_an_attribute_that_is_not_compared_need_not_be_the_same():
     assert_decided(engine)
 
 
+def test_nor_need_the_group_under_a_learned_measure():
+    table = pd.DataFrame(cases_of().rows()).assign(owner=[f"o{i // 3}" for i in range(120)])
+    cases = cbr.CaseBase.from_table(table, "y", kinds={"owner": "category"})
+    engine = cbr.fit(cases, "additive", group="owner")
+    id = engine.retain(QUERY | {"owner": "o1"}, "low", confirmed=True)
+    for query in (QUERY, QUERY | {"owner": "o2"}):
+        assert engine.solve(query).corrections == {id: 1.0}
+
+
 @pytest.mark.parametrize("pruned", [False, True])
 def test_a_near_number_is_adapted_and_the_adjustments_add_up(pruned):
     engine = voting("number", adapt="differences")
