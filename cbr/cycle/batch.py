@@ -7,7 +7,7 @@ import numpy as np
 
 from cbr import registry, resources
 from cbr.cases.query.coding import Queries, wishful_queries
-from cbr.cycle.corrections import Corrections, narrowed
+from cbr.cycle.corrections import Corrections, corrected_ranges
 from cbr.cycle.model import Model
 from cbr.cycle.retrieve import Scope
 from cbr.cycle.reuse import Answers
@@ -132,7 +132,11 @@ def ranges(state: State, queries: Any, level: float, scope: Scope, *, numeric: b
     check_solvable(state.index)
     bound = conformal.Bound(state, level, numeric=numeric)
     _, blocks = _each_block(
-        state, queries, scope, lambda answers, _: narrowed(bound(answers), answers), calibrated=True
+        state,
+        queries,
+        scope,
+        lambda answers, _: corrected_ranges(bound(answers), answers, level),
+        calibrated=True,
     )
     return _in_order(blocks)
 

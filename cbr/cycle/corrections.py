@@ -79,15 +79,14 @@ class _Held:
     def _unseen_by(self, state: "State") -> set[str]:
         """The attributes that play no part in any answer, as far as that can be told."""
         measure = self.index.measure
-        group = state.model.recipe.group
-        if measure.learned:
-            return set() if group is None else {group}
-        if state.model.reuse.adaptation is not None:
-            return set()
         one = self.index.cases.situations[:1]
         names = set(self.index.cases.schema.names)
+        group = names & {state.model.recipe.group}
+        if measure.learned:
+            return group
         compared = set(measure.key_parts(one, one)[0])
-        return names - compared if compared and compared <= names else set()
+        unseen = names - compared if compared and compared <= names else set()
+        return unseen if state.model.reuse.adaptation is None else unseen & group
 
     def compared(self, table: Table) -> Table:
         return table.with_gaps_in(self._uncompared) if self._uncompared else table
@@ -281,7 +280,13 @@ class Corrected(Answers):
         near = self.near
         candidates = near.candidates[row % len(near.candidates)]
         listed = near.outcome_type.listed(near.present[row])
-        return self.pulls[row].shares @ (self.outcomes[row][:, None] == candidates) * listed
+        return self._shares(row) @ (self.outcomes[row][:, None] == candidates) * listed
+
+    def _shares(self, row: int) -> np.ndarray:
+        shares = self.pulls[row].shares
+        if self.near.outcome_type.interpolates:
+            return shares
+        return shares * min(1.0, _SUREST / shares.sum())
 
     @cached_property
     def raw(self) -> np.ndarray:
@@ -290,10 +295,8 @@ class Corrected(Answers):
     @cached_property
     def probabilities(self) -> np.ndarray:
         shares = self._widened(self.plain.probabilities, 0.0)
-        surest = 1.0 if self.near.outcome_type.interpolates else _SUREST
         for row in self.pulls:
             asked = self._asked(row)
-            asked *= min(1.0, surest / asked.sum())
             shares[row] = max(0.0, 1 - row_sums(asked)) * shares[row] + asked
         return shares
 
@@ -361,16 +364,20 @@ class Corrected(Answers):
         if (pull := self.pulls.get(row)) is None:
             return plain
         cases = self.index.cases
-        left = max(0.0, 1 - float(pull.shares.sum()))
+        numeric = self.near.outcome_type.interpolates
+        shares = self._shares(row)
+        left = max(0.0, 1 - float(shares.sum()))
         others = {x.match.id: attrs.evolve(x, weight=left * x.weight) for x in plain}
         found = []
         for slot, match in enumerate(self.matches(row, query)):
             own = pull.positions[slot : slot + 1]
-            moves = adaptation.changes(cases, query, own) if pull.copies is None else {}
+            moves = adaptation.changes(cases, query, own) if numeric and pull.copies is None else {}
             changes = {name: float(move[0]) for name, move in moves.items() if move[0]}
             stored = float(cases.outcomes[own[0]])
             adjusted = float(self.outcomes[row][slot])
-            weight = float(pull.shares[slot])
+            if not numeric:
+                stored = adjusted = float(self.outcomes[row][slot] == self.targets[row])
+            weight = float(shares[slot])
             if (twin := others.pop(match.id, None)) and twin.weight:
                 # The case is retrieved too, and may be adapted otherwise among its neighbours.
                 weight += twin.weight
@@ -388,12 +395,23 @@ def pull_on(answers: Answers, row: int) -> Pull | None:
     return answers.pulls.get(row) if isinstance(answers, Corrected) else None
 
 
-def narrowed(ranges: Sequence[Any], answers: Answers) -> list[Any]:
-    """The intervals or the sets of those answers, with only the answer where that was decided."""
+def corrected_ranges(ranges: Sequence[Any], answers: Answers, level: float) -> list[Any]:
+    """The intervals or the sets of those answers, with only the answer where that was decided.
+
+    A number that lies between the energy's and a correction's may well be either, so its interval
+    reaches each whose share is more than the level leaves out.
+    """
     found = list(ranges)
+    if not isinstance(answers, Corrected):
+        return found
     outcome_type = answers.near.outcome_type
-    for row in range(len(found)):
-        if (pull := pull_on(answers, row)) and pull.decides:
+    for row, pull in answers.pulls.items():
+        if pull.decides:
             answer = outcome_type.answer(answers.targets[row])
             found[row] = [answer, answer] if outcome_type.interpolates else {answer}
+        elif outcome_type.interpolates:
+            numbers = np.append(answers.outcomes[row], answers.plain.targets[row])
+            shares = np.append(pull.shares, 1 - pull.shares.sum())
+            ends = [*found[row], *numbers[shares > 1 - level].tolist()]
+            found[row] = [min(ends), max(ends)]
     return found

@@ -281,12 +281,12 @@ class Solution:
 
     @cached_property
     def _adapted(self) -> list[attribution.Adjustment]:
-        """The adjustments; of a number, before any correction."""
+        """The adjustments, before any correction."""
         reuse, answers = self._trust.state.model.reuse, self._answers
         if reuse.adaptation is None or not self.has_evidence:
             return []
-        if isinstance(answers, Corrected) and self._type.interpolates:
-            answers = answers.plain
+        if isinstance(answers, Corrected):
+            answers = answers.before()
         if reuse.curves is not None:
             return attribution.grid(answers, self._row, self._query, reuse.curves, self._precedents)
         return attribution.adjustments(answers, self._row, self._query, reuse.adaptation)
@@ -298,7 +298,7 @@ class Solution:
         Under "additive" it has the five best matches, with copies and each `group` shown once.
         """
         adaptation, answers = self._trust.state.model.reuse.adaptation, self._answers
-        if adaptation and isinstance(answers, Corrected) and self._type.interpolates:
+        if adaptation and isinstance(answers, Corrected):
             return answers.adjustments(self._adapted, self._row, self._query, adaptation)
         return self._adapted
 

@@ -252,6 +252,25 @@ def test_a_near_number_is_adapted_and_the_adjustments_add_up(pruned):
         assert solution.baseline + moved == pytest.approx(solution.outcome)
 
 
+def test_the_grid_of_a_class_starts_with_the_correction():
+    engine = cbr.fit(cases_of())
+    id = engine.retain(QUERY, "low", confirmed=True)
+    prune(engine, [id])
+    for solution in engine.solutions([QUERY, NUDGED]):
+        first, *_ = grid = solution.adjustments
+        assert (first.match.id, first.stored, first.changes) == (id, 1, {})
+        total = sum(each.weight * each.adjusted for each in grid)
+        assert total == pytest.approx(solution.probabilities["low"])
+
+
+def test_an_interval_reaches_the_correction_that_sways_it():
+    engine = cbr.fit(cases_of("number"))
+    engine.retain(QUERY, 50.0, confirmed=True)
+    solution = engine.solve(NUDGED)
+    low, high = solution.interval(0.95)
+    assert low < 10 < solution.outcome < 50 <= high
+
+
 def test_a_pruned_case_that_is_corrected_to_a_new_class_is_restored():
     engine = voting()
     id = engine.retain(QUERY, "high")

@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from cbr.cases.query.coding import Queries
-from cbr.cycle.corrections import narrowed
+from cbr.cycle.corrections import corrected_ranges
 from cbr.cycle.model import Model
 from cbr.cycle.reuse import Answers
 from cbr.cycle.state.snapshot import State
@@ -35,7 +35,7 @@ class Trust:
         key = (conformal.checked_level(level), numeric)
         if key not in self._ranges:
             bound = conformal.Bound(self.state, level, numeric=numeric)
-            self._ranges[key] = narrowed(bound(self.answers), self.answers)
+            self._ranges[key] = corrected_ranges(bound(self.answers), self.answers, level)
         return self._ranges[key]
 
 
