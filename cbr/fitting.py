@@ -201,8 +201,9 @@ def fit(
         cases: what to learn from, and to answer from.
         similarity: a registered name, a measure, or "auto". By default it is "additive", whose
             curves also adapt each precedent to the query; "text" if all attributes are texts; and
-            "gower" where there is nothing to learn from. "auto" takes the most readable measure
-            that validates about as well as the best, and `engine.trials` shows what was tried.
+            "gower" where there is nothing to learn from, or another energy or adaptation is named.
+            "auto" takes the most readable measure that validates about as well as the best, and
+            `engine.trials` shows what was tried.
         reuse: the energy: a registered name, an object, or "auto". By default it is "kernel" under
             "additive", "text" and "auto", for solutions, and for "gower" on a text; else "coat".
         k: how many cases an answer rests on; None for all, or "auto" for the best left-out score.

@@ -18,7 +18,7 @@ def test_auto_learns_a_similarity_where_that_pays():
     cases, fresh = needle(240), needle(500, seed=1)
     engine = cbr.fit(cases, similarity="auto", reuse="auto", max_cases=0.1)
     assert (len(engine.cases), len(engine.archive)) == (24, 216)
-    assert evaluation.score(engine, fresh) > 0.92 > evaluation.score(cbr.fit(cases), fresh)
+    assert evaluation.score(engine, fresh) > 0.92 > evaluation.score(cbr.fit(cases, "gower"), fresh)
     assert {trial["reuse"] for trial in engine.trials} == {"coat", "kernel"}
     (chosen,) = (trial for trial in engine.trials if trial["chosen"])
     assert chosen["score"] > engine.trials[0]["score"]

@@ -41,7 +41,7 @@ def to_id(value: Any) -> Id:
 def twin_id(id: Id) -> Id | None:
     """The id of the other type that is written the same: "7" for 7, and 7 for "7"."""
     if not isinstance(id, str):
-        return str(id)
+        return str(id) if abs(id) < 10**100 else None
     return int(id) if re.fullmatch("0|-?[1-9][0-9]{0,99}", id) else None
 
 

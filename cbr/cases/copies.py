@@ -40,9 +40,14 @@ def _salts(names: tuple[str, ...]) -> np.ndarray:
     return np.fromiter(map(codec.digest, names), np.uint64, len(names))[:, None]
 
 
-def fingerprints(situations: Table) -> np.ndarray:
-    """A 64-bit hash of each row's values. The order of rows and of columns plays no part."""
-    salts = _salts(tuple(attribute.name for attribute in situations.attributes))
+def fingerprints(situations: Table, *, named: bool = True) -> np.ndarray:
+    """A 64-bit hash of each row's values. The order of rows and of columns plays no part.
+
+    Unless `named`, a column counts by the place of its name among the others, so that an array and
+    a frame of the same values agree.
+    """
+    names = [attribute.name for attribute in situations.attributes]
+    salts = _salts(tuple(names if named else map(str, np.argsort(np.argsort(names)))))
     prints = np.empty(len(situations), np.uint64)
     for rows in spans(len(situations), _CELLS // len(salts)):
         known = ~np.isnan(situations[rows].data)

@@ -106,7 +106,7 @@ def plugin(kind: str, text: str | None) -> Any:
     """A name stays a name, once it is known to exist. "name:a=1,b=2" is built with arguments."""
     if text is None or (text == "auto" and kind in ("similarity", "energy")):
         return text
-    if text in registry.names(kind):
+    if text in registry.names(kind) or (text, kind) == ("none", "adapt"):
         return text
     name, _, rest = text.partition(":")
     pairs = (pair(item, f"{name}:argument=value") for item in listed(rest))

@@ -234,8 +234,8 @@ class Model:
         provisional = self.provisional
         if adaptation is not None:
             if not (isinstance(adaptation, Curves) and type(energy) is Kernel):
-                way_out = 'Classes take adapt="additive", under the energy "kernel".'
-                index.outcome_type.require(Numbers, "This adaptation", way_out)
+                way_out = 'Use adapt="additive" under the kernel, or declare a numeric outcome.'
+                index.outcome_type.require(Numbers, "Adaptation", way_out)
             try:
                 adaptation = adaptation.fitted_to(index, self.recipe.grouping, self.seed, anew=anew)
             except TooFewCases:

@@ -15,10 +15,12 @@ from cbr.learning.additive.measure import Additive
 from cbr.similarity.custom import as_similarity
 
 USUAL = ("similarity", "reuse", "adapt")
+# Fewer texts teach less about their words than a plain comparison of the wording tells.
+_FEWEST_TEXTS = 30
 
 
 def usual_similarity(cases: CaseBase) -> str:
-    """A learned one, unless there is no outcome, or most outcomes occur once, as in an FAQ."""
+    """A learned one, unless there is no outcome, most outcomes occur once, or texts are few."""
     schema = cases.schema
     if schema.outcome is None or schema.has_solutions:
         return "gower"
@@ -26,7 +28,10 @@ def usual_similarity(cases: CaseBase) -> str:
         counts = np.unique(cases.outcomes, return_counts=True)[1]
         if 2 * np.count_nonzero(counts == 1) > len(cases):
             return "gower"
-    return "text" if {each.kind for each in schema.attributes} == {"text"} else "additive"
+    kinds = {each.kind for each in schema.attributes}
+    if "text" in kinds and len(cases) < _FEWEST_TEXTS:
+        return "gower"
+    return "text" if kinds == {"text"} else "additive"
 
 
 def _is_small_and_uneven(cases: CaseBase) -> bool:
@@ -51,11 +56,20 @@ def _usual_energy(recipe: Recipe, plugins: Mapping[str, Any], cases: CaseBase) -
     return plugins["similarity"].usual_energy(cases)
 
 
+def _suits_curves(plugins: Mapping[str, Any]) -> bool:
+    """Whether what the recipe names leaves room for the default model."""
+    if plugins["outcome_similarity"] is not None:
+        return False
+    energy, adaptation = plugins.get("reuse", Kernel()), plugins.get("adapt")
+    return type(energy) is Kernel and isinstance(adaptation, Curves | None)
+
+
 def decided(recipe: Recipe, plugins: Mapping[str, Any], cases: CaseBase) -> dict[str, Any]:
     """The plugins, with those that were absent."""
     found = dict(plugins)
     if "similarity" not in found:
-        found["similarity"] = as_similarity(usual_similarity(cases), recipe.seed)
+        name = usual_similarity(cases) if _suits_curves(found) else "gower"
+        found["similarity"] = as_similarity(name, recipe.seed)
     if "reuse" not in found:
         found["reuse"] = as_energy(_usual_energy(recipe, found, cases))
     if "adapt" not in found:

@@ -78,7 +78,15 @@ class Energy(abc.ABC):
         return None
 
     def under(self, prior: float, strength: float) -> "Energy":
-        """With those fields of the calibration, if it reads them."""
+        """With those fields of the calibration, if it reads them.
+
+        Args:
+            prior: the weight of the curves beside the cases.
+            strength: the share by which an outcome is adapted.
+
+        Returns:
+            This energy, or a copy.
+        """
         return self
 
     def strategy(self, outcomes: OutcomeType) -> Strategy | None:

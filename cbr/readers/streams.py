@@ -50,7 +50,13 @@ def encoding_of(head: bytes, source: Source) -> str:
         return source.options["encoding"]
     import chardet
 
-    found = chardet.detect(head, max_bytes=len(head) + 1, prefer_superset=False, compat_names=False)
+    found = chardet.detect(
+        head,
+        max_bytes=len(head) + 1,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        prefer_superset=False,
+        compat_names=False,
+    )
     if not found["encoding"]:
         raise source.error(f"this is not text or a known format: {_WAY_OUT}")
     # ASCII is a part of UTF-8, and only the head has been seen.

@@ -13,7 +13,7 @@ def row_priorities(situations: Table, targets: np.ndarray, seed: int) -> np.ndar
     Rows that are alike get different ones. Targets count if they are floats, and else only tell
     rows apart, so that the names of classes play no part.
     """
-    prints = fingerprints(situations)
+    prints = fingerprints(situations, named=False)
     if targets.dtype.kind == "f":
         prints += scrambled((targets + 0.0).view(np.uint64), 0)
     order = np.lexsort((targets, prints))

@@ -121,6 +121,8 @@ def reasons(cases: CaseBase, solution: Solution) -> Iterator[Listing]:
     """The tables behind an answer: the rival outcomes, and the cases that it rests on."""
     if not solution.has_evidence:
         return
-    if not outcome_type(cases).interpolates:
+    numeric = outcome_type(cases).interpolates
+    if not numeric:
         yield _energies(cases, solution)
-    yield (_adjustments if solution.adjustments else _evidence)(cases.outcome_column.name, solution)
+    listing = _adjustments if numeric and solution.adjustments else _evidence
+    yield listing(cases.outcome_column.name, solution)

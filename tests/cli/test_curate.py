@@ -54,7 +54,7 @@ def test_one_failed_output_takes_the_others_with_it(refused, monkeypatch):
 def test_rows_chosen_for_a_learnt_similarity_come_with_a_warning(run, folder):
     line = "curate wood.csv --outcome grade --id tag --reuse kernel -o kept.csv"
     assert "learnt similarity" in run(f"{line} --similarity weights").err
-    assert "learnt similarity" not in run(line).err
+    assert "learnt similarity" not in run(f"{line} --similarity gower").err
 
 
 def test_a_plan_keeps_its_similarity_and_outlasts_a_correction(run, refused, folder):

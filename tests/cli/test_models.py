@@ -106,7 +106,7 @@ def test_evaluate_gives_the_scores_and_the_order_of_the_library(run):
 def test_evaluate_keeps_groups_apart_and_warns_where_a_constant_does_as_well(run, folder):
     rows = [f"p{row // 4},{row // 4 + row / 1000},{'abb'[row // 4 % 3]}" for row in range(96)]
     (folder / "visits.csv").write_text("\n".join(["patient,x,y", *rows]))
-    line = "evaluate visits.csv --outcome y --ignore patient -k 1 --format json"
+    line = "evaluate visits.csv --outcome y --ignore patient --similarity gower -k 1 --format json"
     flattered, honest = run(line), run(f"{line} --group patient")
     assert flattered.json[0]["auc"] == 1 and "no better" not in flattered.err
     assert honest.json[0]["accuracy"] < honest.json[0]["baseline_accuracy"]

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cbr
-from cbr.cycle.adaptation.base import _Ridges
+from cbr.cycle.adaptation.differences import _Ridges
 
 
 def flats(size, seed):

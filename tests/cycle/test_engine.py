@@ -235,7 +235,7 @@ def test_auto_k_follows_the_noise():
     x = np.arange(600)
     stripes, blurred = x // 3 % 2, x + random.normal(0, 200, 600) > 300
     fine, coarse = (
-        cbr.fit(cbr.CaseBase.from_table({"x": x, "y": y}, "y")) for y in (stripes, blurred)
+        cbr.fit(cbr.CaseBase.from_table({"x": x, "y": y}, "y"), "gower") for y in (stripes, blurred)
     )
     assert fine.k is not None and fine.k <= 3
     assert coarse.k is None or coarse.k >= 25

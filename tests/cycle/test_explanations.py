@@ -120,7 +120,9 @@ def test_the_rival_passes_the_query_s_filter():
 def test_an_explanation_shows_each_adjustment():
     cases = cbr.CaseBase.from_table(SMALL | {"rent": [300, 345, 900, 1000]}, "rent", id="ref")
     text = cbr.Engine(cases, k=1, adapt=by_area).solve({"area": 40}).explanation
-    assert "Case b (rent = 345, similarity 0.91) is adjusted by +60 for by_area, to 405." in text
+    assert (
+        "case b (rent = 345, similarity 0.91). It is adjusted by +60 for by_area, to 405." in text
+    )
 
 
 def test_an_explanation_is_honest_about_abstaining_hooks_and_no_evidence():

@@ -155,7 +155,7 @@ def test_one_case_of_a_new_class_leaves_the_old_classes_alone(tmp_path, size):
         points = rng.normal(size=(size, 4)) + 1.9 * classes[:, None]
         return pd.DataFrame(points, columns=list("abcd")).assign(y=np.array(["p", "q"])[classes])
 
-    engine, test = cbr.fit(base(sample(size))), sample(600)
+    engine, test = cbr.fit(base(sample(size)), "gower"), sample(600)
     assert engine.k is None
     before, new = np.mean(engine.predict(test) == test["y"]), dict.fromkeys("abcd", 0.95)
     engine.retain(new, "new")

@@ -74,7 +74,7 @@ def test_an_engine_abstains_on_what_is_unfamiliar_also_after_loading(tmp_path):
 @pytest.mark.parametrize(
     "options",
     [
-        {"k": 1},
+        {"similarity": "gower", "k": 1},
         {},
         {"similarity": "linear", "reuse": "kernel"},
         {"max_cases": 25, "reuse": "kernel"},

@@ -194,6 +194,7 @@ def test_what_only_tells_groups_apart_is_not_learnt():
     for grouping in (Grouping(), Grouping(group="patient")):
         measure = Additive()
         measure.grouping = grouping
+        measure.group = grouping.group
         curves = measure.fit(base(table)).curves(base(table))
         spans.append(np.ptp(curves["effect"]))
     assert "patient" not in measure.importances and spans[1] < spans[0] / 2

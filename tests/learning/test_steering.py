@@ -101,8 +101,9 @@ def test_pairs_alone_on_request_and_one_kind_with_outcomes():
 def test_additive_trains_further_against_the_kept_cases():
     (_, cases), (_, test) = wards(400), wards(400, 1)
     measure, kept = Additive(resemblance=8).fit(cases), cases.take(np.arange(12))
-    before = cbr.evaluation.score(cbr.Engine(kept, measure, k=1), test)
-    after = cbr.evaluation.score(cbr.Engine(kept, measure.fit_against(cases, kept.ids), k=1), test)
+    before = cbr.evaluation.score(cbr.Engine(kept, measure, k=1, adapt="none"), test)
+    trained = measure.fit_against(cases, kept.ids)
+    after = cbr.evaluation.score(cbr.Engine(kept, trained, k=1, adapt="none"), test)
     assert after > before + 0.02
     with pytest.raises(InputError, match="at least one"):
         measure.fit_against(cases, [])

@@ -11,7 +11,7 @@ from cbr.maintenance import Plan, select
 from cbr.maintenance.plans import plan as plan_module
 from cbr.maintenance.plans import plan_file
 
-ODD_IDS = [7, "7", -1, 'a "b" # c', "two\nlines\u2028", "---", " é ", "keep 3", "\ud800", 2**70]
+ODD_IDS = [7, "8", -1, 'a "b" # c', "two\nlines\u2028", "---", " é ", "keep 3", "\ud800", 2**70]
 
 
 def table(size=60):

@@ -226,7 +226,7 @@ def test_a_large_selection_goes_by_regions_and_beats_chance():
     plan = select(engine, 510, keep=[1, 2], drop=[3])
     assert len(plan.kept) == 510 and {1, 2} <= set(plan.kept) and 3 in plan.removed
     plan.apply(engine)
-    chance = cbr.fit(cases, reuse="kernel", max_cases=510, method="random")
+    chance = cbr.fit(cases, "gower", reuse="kernel", max_cases=510, method="random")
     assert evaluation.score(engine, fresh) < 0.7 * evaluation.score(chance, fresh)
 
 
@@ -252,7 +252,7 @@ def test_the_mean_table_equals_the_definition(moves):
 def test_selection_beats_chance_on_new_cases(reuse, numeric):
     cases, fresh = rings(numeric=numeric), rings(1500, seed=1, numeric=numeric)
     ours, chance = (
-        evaluation.score(cbr.fit(cases, reuse=reuse, max_cases=16, method=method), fresh)
+        evaluation.score(cbr.fit(cases, "gower", reuse=reuse, max_cases=16, method=method), fresh)
         for method in ("energy", lambda engine, size, seed: range(size))
     )
     assert ours < 0.8 * chance if numeric else 1 - ours < 0.6 * (1 - chance)
@@ -395,6 +395,6 @@ def test_a_few_cases_follow_a_slanted_boundary_among_idle_attributes():
         return cbr.CaseBase.from_table(dict(zip("vwxyz", x, strict=True)) | {"g": grades}, "g")
 
     cases, test = graded(240, 0), graded(1000, 1)
-    whole, small = cbr.fit(cases), cbr.fit(cases, max_cases=24)
+    whole, small = cbr.fit(cases, "gower"), cbr.fit(cases, "gower", max_cases=24)
     assert small.k is None
     assert cbr.evaluation.score(small, test) > cbr.evaluation.score(whole, test) - 0.03

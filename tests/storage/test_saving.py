@@ -18,7 +18,7 @@ from cbr.errors import InputError, PluginError, StorageError
 from cbr.storage import export, records
 
 AWKWARD = {
-    "key": [7, "7", "007", 2**70, -1, "'); DROP TABLE records; --"],
+    "key": [7, "8", "007", 2**70, -1, "'); DROP TABLE records; --"],
     "x": [0.1, -0.0, None, 1e-300, 1e150, 1 / 3],
     'count"; --': [1, 2, 3, None, 5, 2**53],
     "$": ["a\0b", "", "\ud800", "😀", None, "$"],

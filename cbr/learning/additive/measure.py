@@ -199,7 +199,8 @@ class Additive(Apportioned):
         weights = parameters(state, "weights", len(axes.owners))
         check(min(weights.min(), self._attribute_strengths.min()) >= 0, "weights")
         # Whether the distance goes on past the knots, and among the levels that have no slot.
-        self._open = state.get("open") is True
+        self._open = state.get("open", False)
+        check(type(self._open) is bool, "open")
         self.validated = not membership.seen_by_all
         self._weigh(parameters(state, "gain", 1).item(), weights)
 
@@ -234,7 +235,15 @@ class Additive(Apportioned):
         return _members(self._membership.seen_among(ids))
 
     def places(self, table: Table, member: int = -1) -> np.ndarray:
-        """(axes, rows): where the rows lie on the curves. Texts are scored by that member."""
+        """Where some rows lie on the curves.
+
+        Args:
+            table: the rows, not encoded.
+            member: the one that scores their texts, or −1 for all.
+
+        Returns:
+            (axes, rows).
+        """
         axes = self.scores.axes
         seen = (
             None if member < 0 else np.arange(self.scores.members)[:, None] != [member] * len(table)
@@ -242,7 +251,16 @@ class Additive(Apportioned):
         return axes.places(axes.values(table, seen))
 
     def unknown(self, places: np.ndarray, absent: frozenset[str]) -> np.ndarray:
-        """Which places are absent, or gaps where the cases had too few to learn what one means."""
+        """The gaps that the curves can make nothing of: absent, or of a kind that too few cases
+        had.
+
+        Args:
+            places: what `places` gave.
+            absent: the attributes that the queries leave out.
+
+        Returns:
+            A mask of the places.
+        """
         return (places == GAP) & (self.scores.unlearnt_gaps | self._axes_of(absent))[:, None]
 
     def _axes_of(self, names: frozenset[str]) -> np.ndarray:
