@@ -38,6 +38,7 @@ def test_mixed_frames_with_gaps_go_through_a_pipeline_and_a_grid_search(mixed):
 
 def test_polars_and_lists_give_the_answers_of_pandas(mixed):
     frame, value = mixed
+    frame = frame.set_axis(["x0", "x1", "x2"], axis=1)  # as the columns of a list are called
     wanted = cbr.CaseBasedRegressor().fit(frame, value).predict(frame)
     for table in (pl.from_pandas(frame), frame.to_numpy().tolist(), frame.to_dict("records")):
         assert cbr.CaseBasedRegressor().fit(table, value).predict(table) == pytest.approx(wanted)
