@@ -32,11 +32,12 @@ K = 32
 _OPENNESS = 0.75
 # In units of the usual distance to the eighth nearest case.
 _BANDWIDTHS = (0.25, 0.4, 0.6, 1.0, 1.6, 3.0)
-_PRIORS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
-# Curves fit their own cases better than others, so half an adaptation may say more than a whole.
-_STRENGTHS = (1.0, 0.5)
-# Cases that were selected on the references suit those too well, so the curves get more say.
-_SELECTED = 3.0
+_PRIORS = (0.001, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
+# Curves fit their own cases better than others, so part of an adaptation may say more than all.
+_STRENGTHS = (1.0, 0.85, 0.3)
+# Cases that were selected on the references suit those too well, by about this many
+# nats for each case where the cases have all the say.
+_FLATTERY = 0.8
 # The weight of the curves where the cases may not move an answer.
 SILENT = 1e12
 
@@ -150,15 +151,22 @@ class Adapted(Energy):
         usable = eighth[(eighth > 0) & (eighth < np.inf)]
         unit = float(np.median(usable)) if len(usable) else 1.0
         bandwidths = [self.bandwidth] if self.bandwidth else [unit * x for x in _BANDWIDTHS]
+        count, numeric = sum(map(len, truths)), blocks[0].outcome_type.interpolates
         losses = {}
-        for bandwidth, strength in itertools.product(bandwidths, _STRENGTHS[: 2 - selected]):
+        for bandwidth, strength in itertools.product(
+            bandwidths, _STRENGTHS[:1] if selected else _STRENGTHS
+        ):
             sums = [self.under(1, strength)._summed(near, bandwidth) for near in blocks]
+            totals = np.concatenate([self.weights(near, bandwidth).sum(axis=1) for near in blocks])
             for prior in _PRIORS if self.free else _PRIORS[-1:]:
                 energy = self.under(prior, strength)
                 loss = sum(map(energy._loss, blocks, sums, truths))
-                losses[bandwidth, prior, strength] = round_keys([loss]).item()
+                nats = count * np.log(loss + 1e-300) if numeric else loss
+                if selected:
+                    say = np.mean(totals / (prior + totals))
+                    nats += _FLATTERY * len(blocks[0].index) * say
+                losses[bandwidth, prior, strength] = round_keys([nats]).item()
         bandwidth, prior, strength = min(losses, key=losses.__getitem__)
-        prior *= _SELECTED if selected else 1
         return {"bandwidth": bandwidth, "prior": prior, "strength": strength}
 
     def _loss(self, near: Neighbourhoods, sums: np.ndarray, truth: np.ndarray) -> float:

@@ -10,7 +10,7 @@ from cbr.similarity.index import CaseIndex
 from cbr.validation.references import References
 
 # A weak one, so that the search sees what each case would do. The true one is tuned afterwards.
-_PRIOR = 0.1
+_PRIOR = 0.4
 # What the mean distance to the nearest kept case counts beside the loss, each in its usual size.
 _COVERAGE = 0.06
 # In usual distances. One stray reference must not claim a place.
