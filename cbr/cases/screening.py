@@ -83,7 +83,7 @@ def _gives_away(
     ordered = outcomes[np.argsort(column, kind="stable")]
     changes = np.count_nonzero(ordered[1:] != ordered[:-1])
     by_chance, needed = len(column) * _impurity(outcomes), len(np.unique(outcomes)) - 1
-    return bool(by_chance >= _FEWEST_CASES and changes <= needed + by_chance / 100)
+    return bool(by_chance - needed >= _FEWEST_CASES and changes <= needed + by_chance / 100)
 
 
 def cautions(cases: CaseBase) -> list[str]:

@@ -175,6 +175,8 @@ def _values(answers: Answers, row: int, positions: np.ndarray) -> np.ndarray:
 
 
 def baseline(answers: Answers, row: int) -> float:
+    if answers.near.expect is not None and (stakes := answers.near.stakes) is not None:
+        return float(stakes.shares[answers.winners[row]])  # the curves learnt from the pruned too
     return float(_values(answers, row, answers.near.index.search.positions()).mean())
 
 

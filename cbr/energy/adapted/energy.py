@@ -16,6 +16,7 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
+from cbr import registry
 from cbr.energy.adapted.expected import Expected, closeness, distances
 from cbr.energy.adapted.table import ResidualTable
 from cbr.energy.base import Energy
@@ -53,7 +54,7 @@ class AdaptedStrategy(Strategy):
 
 
 @attrs.frozen(kw_only=True)
-class Adapted(Energy):
+class Adapted(Energy, registry.Wrapping):
     """What `Kernel` becomes under `adapt="additive"`.
 
     `strength` is the share of the difference in expectation by which an outcome is adapted. Unless
@@ -68,8 +69,10 @@ class Adapted(Energy):
     prior: float = 1.0
     strength: float = 1.0
 
-    def __repr__(self) -> str:
-        return repr(Kernel(bandwidth=self.bandwidth, temperature=self.temperature))
+    @property
+    def wrapped(self) -> Kernel:  # type: ignore[override]
+        """The energy that was asked for, whose name this one goes by."""
+        return Kernel(bandwidth=self.bandwidth, temperature=self.temperature)
 
     def under(self, prior: float, strength: float) -> "Adapted":
         return attrs.evolve(self, prior=prior if self.free else SILENT, strength=strength)

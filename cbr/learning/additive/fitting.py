@@ -25,6 +25,8 @@ MOST_ROWS = 30_000
 MOST_CELLS = 2**23
 _FEWEST_SAMPLED = 2000
 _BYTES_PER_VALUE = 64
+# In mean deviations. An outcome so far out is a slip, and would drown the others in the loss.
+_FARTHEST = 300.0
 _DIRECTIONS = {"increasing": 1, "decreasing": -1}
 
 
@@ -104,9 +106,10 @@ class TrainingSet:
         """Effects add or, if that leaves the lesser error, they multiply."""
         numbers, best = self.cases.outcomes[:, None], None
         for logarithmic in (False, True)[: 1 + (numbers.min() > 0)]:
-            targets = winsorised(np.log(numbers) if logarithmic else numbers)
+            targets = np.log(numbers) if logarithmic else numbers
             centre = np.median(targets)
-            unit = float(np.abs(targets - centre).mean()) or 1.0
+            unit = float(np.abs(winsorised(targets) - centre).mean()) or 1.0
+            targets = targets.clip(centre - _FARTHEST * unit, centre + _FARTHEST * unit)
             found = self._begun(Nearness((targets - centre) / unit), monotone)
             held = (found[1].held.astype(np.float64) * unit + centre).clip(max=targets.max())
             error = np.abs(
