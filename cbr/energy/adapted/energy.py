@@ -70,7 +70,7 @@ class Adapted(Energy, registry.Wrapping):
     strength: float = 1.0
 
     @property
-    def wrapped(self) -> Kernel:  # type: ignore[override]
+    def wrapped(self) -> Kernel:
         """The energy that was asked for, whose name this one goes by."""
         return Kernel(bandwidth=self.bandwidth, temperature=self.temperature)
 
