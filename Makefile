@@ -31,7 +31,7 @@ docs: $(VENV)/.dev
 	$(BIN)/python -m mkdocs build
 
 accuracy: $(VENV)/.core
-	for tables in twenty other large; do $(BIN)/python benchmarks/accuracy.py --tables $$tables || exit; done
+	for tables in twenty other letter; do $(BIN)/python benchmarks/accuracy.py --tables $$tables || exit; done
 	$(BIN)/python benchmarks/regression.py
 
 # These need the plugins.

@@ -13,12 +13,11 @@ from threadpoolctl import threadpool_limits
 
 import cbr
 
-AUTO = {"similarity": "auto", "reuse": "auto"}
 OURS: dict[str, dict[str, Any]] = {
     "default": {},
-    "10%": {"max_cases": 0.1},
-    "auto-10%": AUTO | {"max_cases": 0.1},
-    "auto-5%": AUTO | {"max_cases": 0.05},
+    "5%": {"max_cases": 0.05},
+    "gower": {"similarity": "gower"},
+    "auto": {"similarity": "auto", "reuse": "auto"},
 }
 
 
@@ -43,7 +42,9 @@ def run(method: str, train: pd.DataFrame, test: pd.DataFrame) -> tuple[float, fl
 def folds_by_table(group: str) -> dict[str, Any]:
     if group == "twenty":
         return {name: tables.folds(name) for name in tables.names()}
-    found = more_tables.other_tables() if group == "other" else more_tables.large_tables()
+    if group == "letter":
+        return {"letter": [more_tables.letter()]}
+    found = more_tables.other_tables()
     return {name: more_tables.drawn_folds(table) for name, table in found.items()}
 
 
@@ -70,8 +71,10 @@ def main(group: str, methods: list[str]) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tables", choices=["twenty", "other", "large"], default="twenty")
-    parser.add_argument("--only", nargs="+", choices=["k-NN", *OURS], default=["k-NN", *OURS])
+    parser.add_argument("--tables", choices=["twenty", "other", "letter"], default="twenty")
+    parser.add_argument(
+        "--only", nargs="+", choices=["k-NN", *OURS], default=["k-NN", "default", "5%", "gower"]
+    )
     options = parser.parse_args()
     with threadpool_limits(1):
         main(options.tables, options.only)

@@ -1,7 +1,7 @@
 """Curation under Gower: accuracy against size, flipped outcomes, and a stream through a budget.
 
-python benchmarks/curation.py [sizes] [ranking] [loop] [noise] [stream]
-    [--plot docs/images/curation.png]
+python benchmarks/curation.py [sizes] [loop] [noise] [stream]
+    [--plot curation.png]
 """
 
 import argparse
@@ -40,7 +40,7 @@ def reference_scores(engines, test, method, share):
 def energy_rows(train, test):
     cases = tables.cases_of(train)
     for share in (*SHARES, None):
-        engine = cbr.fit(cases, reuse="auto", max_cases=share)
+        engine = cbr.fit(cases, "gower", reuse="auto", max_cases=share)
         yield "energy", share, "auto", len(engine.cases), tables.accuracy(engine, test)
 
 
@@ -98,21 +98,6 @@ def draw(best, path):
     figure.savefig(path, dpi=110)
 
 
-def ranking():
-    """Held-out AUC on the field tables of two classes, with every case and with 5% of them."""
-    for name, numeric in tables.field_names().items():
-        folds = list(tables.field_folds(name))
-        if numeric or folds[0][0]["outcome"].nunique() > 2:
-            continue
-        aucs = np.zeros(2)
-        for train, test in folds:
-            for place, share in enumerate((None, 0.05)):
-                chances = cbr.fit(tables.cases_of(train), max_cases=share).probabilities(test)
-                label = chances.columns[0]
-                aucs[place] += roc_auc_score(test["outcome"] == label, chances[label]) / len(folds)
-        print(f"{name:10} all {aucs[0]:.3f}  5% {aucs[1]:.3f} {aucs[1] - aucs[0]:+.3f}", flush=True)
-
-
 def loop():
     """How many of 100 kept cases change when one of them has its outcome changed."""
     engine = cbr.Engine(tables.cases_of(next(tables.field_folds("credit"))[0][:1000]))
@@ -141,7 +126,7 @@ def noise_of_fold(train, test, random):
     engines = {
         "1-NN": cbr.Engine(cases, reuse="vote", k=1),
         "1-NN, no suspects": cbr.Engine(cleaned, reuse="vote", k=1),
-        "curated to 10%": cbr.fit(cases, reuse="auto", max_cases=0.1),
+        "curated to 10%": cbr.fit(cases, "gower", reuse="auto", max_cases=0.1),
     }
     scores = {name: 100 * tables.accuracy(engine, test) for name, engine in engines.items()}
     return {"ROC AUC": roc_auc_score(wrong, found.cases["suspicion"]), **scores}
@@ -187,16 +172,13 @@ def stream():
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "parts", nargs="*", help="sizes, ranking, loop, noise or stream; by default all"
-    )
+    parser.add_argument("parts", nargs="*", help="sizes, loop, noise or stream; by default all")
     parser.add_argument("--plot", help="where to save the plot of accuracy against size")
     arguments = parser.parse_args()
     parts = {
         "sizes": lambda: compare(
             over_folds(energy_rows) + over_folds(reference_rows), arguments.plot
         ),
-        "ranking": ranking,
         "loop": loop,
         "noise": noise,
         "stream": stream,

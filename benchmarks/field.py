@@ -1,4 +1,4 @@
-"""The field tables beside CatBoost and a random forest, on one thread and on held-out folds."""
+"""The field tables beside CatBoost and other peers, on one thread and on held-out folds."""
 
 import argparse
 import json
@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+import attrs
 import numpy as np
 import pandas as pd
 import tables
@@ -16,21 +17,33 @@ from sklearn.metrics import log_loss, roc_auc_score
 from threadpoolctl import threadpool_limits
 
 import cbr
-from cbr.learning import Additive
+from cbr.cycle.inner import engine_at, state_of
+from cbr.cycle.model import Calibrator
+from cbr.energy.adapted.energy import SILENT
 
-PEERS = {"CatBoost": peers.Boosted, "forest": peers.Forest}
+PEERS = {"CatBoost": peers.Boosted, "EBM": peers.Explainable, "forest": peers.Forest}
 OURS: dict[str, dict[str, Any]] = {
-    "default": {},
-    "additive 5%": {"similarity": "additive", "max_cases": 0.05},
-    "auto 5%": {"similarity": "auto", "reuse": "auto", "max_cases": 0.05},
+    "none": {},  # and then `curves_alone`
+    "random 5%": {"max_cases": 0.05, "method": "random"},
+    "selected 5%": {"max_cases": 0.05},
+    "all": {},
+    "gower adapted": {"similarity": "gower", "adapt": "additive"},
+    "gower": {"similarity": "gower"},
 }
-DIGITS = {"accuracy": 1, "log loss": 3, "AUC": 1, "error": 3, "rank gap": 2, "seconds": 1}
+DIGITS = {"accuracy": 1, "log loss": 4, "AUC": 1, "error": 3, "rank gap": 2, "seconds": 2}
 QUERIES = 200
 
 
 def timed(work: Callable[[], Any]) -> tuple[Any, float]:
     start = time.process_time()
     return work(), time.process_time() - start
+
+
+def curves_alone(engine: cbr.Engine) -> cbr.Engine:
+    """The same model, in which no case has any weight beside the curves."""
+    state = state_of(engine)
+    calibration = Calibrator(attrs.evolve(state.model.calibration(), prior=SILENT))
+    return engine_at(attrs.evolve(state, model=attrs.evolve(state.model, calibration=calibration)))
 
 
 def class_scores(truth: pd.Series, chances: pd.DataFrame) -> dict[str, float]:
@@ -43,31 +56,33 @@ def class_scores(truth: pd.Series, chances: pd.DataFrame) -> dict[str, float]:
     }
 
 
-def resemblance(engine: cbr.Engine, train: pd.DataFrame, queries: pd.DataFrame, name: Any) -> Any:
-    """How far the best match is from the query in the rank of one attribute, and its parts."""
+def rank_gap(engine: cbr.Engine, train: pd.DataFrame, queries: pd.DataFrame, name: str) -> float:
+    """How far the best match is from the query in the rank of one attribute."""
     best = [engine.retrieve(query, k=1)[0] for query in queries.to_dict("records")]
-    found = {"with parts": np.mean([bool(match.parts) for match in best])}
-    if name is not None:
-        known = np.sort(train[name].dropna())
-        values = np.array([queries[name], [match.case[name] for match in best]], float)
-        values = values[:, ~np.isnan(values).any(axis=0)]
-        ranks = (known.searchsorted(values) + known.searchsorted(values, "right")) / 2 / len(known)
-        found["rank gap"] = np.abs(ranks[0] - ranks[1]).mean()
-    return found
+    known = np.sort(train[name].dropna())
+    values = np.array([queries[name], [match.case[name] for match in best]], float)
+    values = values[:, ~np.isnan(values).any(axis=0)]
+    ranks = (known.searchsorted(values) + known.searchsorted(values, "right")) / 2 / len(known)
+    return np.abs(ranks[0] - ranks[1]).mean()
 
 
 def one_fold(train: pd.DataFrame, test: pd.DataFrame, numeric: bool, methods: list[str]) -> Any:
     """The figures of each method. The strongest number is the one that CatBoost leans on most."""
     X, queries, truth = train.drop(columns="outcome"), test.drop(columns="outcome"), test["outcome"]
-    cases, strongest = tables.cases_of(train, numeric), None
+    cases = tables.cases_of(train, numeric)
+    strongest = None
     for method in methods:
+        row = {}
         if method in PEERS:
             model, seconds = timed(lambda: PEERS[method](numeric).fit(X, train["outcome"]))  # noqa: B023
-            row, strongest = {}, model.strongest_number(X) if method == "CatBoost" else strongest
         else:
             model, seconds = timed(lambda: cbr.fit(cases, **OURS[method]))  # noqa: B023
-            row = resemblance(model, train, queries[:QUERIES], strongest)
-            row["took"] = next((x["similarity"] for x in model.trials if x["chosen"]), None)
+        if method == "CatBoost":
+            strongest = model.strongest_number(X)
+        elif method == "none":
+            model = curves_alone(model)
+        elif method in OURS and strongest is not None:
+            row["rank gap"] = rank_gap(model, train, queries[:QUERIES], strongest)
         if numeric:
             row["error"] = np.abs(model.predict(queries) - truth.to_numpy()).mean()
         else:
@@ -75,12 +90,13 @@ def one_fold(train: pd.DataFrame, test: pd.DataFrame, numeric: bool, methods: li
         yield {"method": method, "seconds": seconds, **row}
 
 
-def accuracy(names: list[str] | None, methods: list[str], folds: int) -> None:
+def accuracy(names: list[str] | None, methods: list[str], folds: list[int]) -> None:
     rows, known = [], tables.field_names()
     for name in names or known:
-        for train, test in list(tables.field_folds(name))[:folds]:
+        for fold in folds:
+            train, test = list(tables.field_folds(name))[fold]
             for row in one_fold(train, test, known[name], methods):
-                rows.append({"table": name, **row})
+                rows.append({"table": name, "fold": fold, **row})
                 print(json.dumps(rows[-1]), file=sys.stderr, flush=True)
     found = pd.DataFrame(rows)
     for figure in [each for each in DIGITS if each in found]:
@@ -92,9 +108,6 @@ def accuracy(names: list[str] | None, methods: list[str], folds: int) -> None:
         else:
             table.loc["mean"] = table.mean()
         print(f"\n{figure}\n{table.round(DIGITS[figure]).to_string()}")
-    if "with parts" in found:
-        print(f"\nThe share of best matches with parts: {found['with parts'].mean():.3f}")
-        print(f"auto took\n{found.dropna(subset='took').groupby(['took', 'table']).size()}")
 
 
 def made_up(count: int) -> pd.DataFrame:
@@ -109,16 +122,16 @@ def made_up(count: int) -> pd.DataFrame:
 
 
 def scaling() -> None:
-    print("\nCPU seconds on 30 attributes\n  cases  CatBoost  Additive().fit  cbr.fit, 150 cases")
+    print("\nCPU seconds on 30 attributes\n  cases  CatBoost  all cases  150 cases")
     for count in (3000, 10_000, 100_000):
         table = made_up(count)
         cases, X = tables.cases_of(table), table.drop(columns="outcome")
         works = [
             lambda: peers.Boosted(False).fit(X, table["outcome"]),  # noqa: B023
-            lambda: Additive().fit(cases),  # noqa: B023
-            lambda: cbr.fit(cases, "additive", max_cases=150),  # noqa: B023
+            lambda: cbr.fit(cases),  # noqa: B023
+            lambda: cbr.fit(cases, max_cases=150),  # noqa: B023
         ]
-        print("{:7}{:10.2f}{:16.2f}{:20.2f}".format(count, *(timed(x)[1] for x in works)))
+        print("{:7}{:10.2f}{:11.2f}{:11.2f}".format(count, *(timed(x)[1] for x in works)))
 
 
 if __name__ == "__main__":
@@ -127,14 +140,14 @@ if __name__ == "__main__":
         "parts", nargs="*", default=["accuracy", "scaling"], metavar="accuracy|scaling"
     )
     parser.add_argument("--tables", nargs="+", choices=list(tables.field_names()))
-    parser.add_argument("--only", nargs="+", choices=[*PEERS, *OURS], default=[*PEERS, *OURS])
-    parser.add_argument("--folds", type=int, default=4, help="how many of the four to run")
+    parser.add_argument("--only", nargs="+", choices=[*PEERS, *OURS], default=["CatBoost", *OURS])
+    parser.add_argument("--folds", nargs="+", type=int, choices=range(4), default=range(4))
     options = parser.parse_args()
     cbr.configure(threads=1)
     with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=cbr.CBRWarning):
         for numeric in (False, True):  # so that no compiling is timed
             small = made_up(200).assign(**{"outcome": np.arange(200.0)} if numeric else {})
-            list(one_fold(small, small, numeric, list(OURS)))
+            list(one_fold(small, small, numeric, options.only))
         if "accuracy" in options.parts:
             accuracy(options.tables, options.only, options.folds)
         if "scaling" in options.parts:

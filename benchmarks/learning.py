@@ -50,7 +50,7 @@ def held_out_energies(name):
 
 def many_classes():
     """Accuracy on 4,000 of the letter table's cases, in five folds."""
-    table = more_tables.large_tables()["letter"].sample(4000, random_state=0)
+    table = more_tables.letter()[0]
     folds = [(tables.cases_of(train), test) for train, test in more_tables.drawn_folds(table)]
     for name in ("gower", "snn", "additive"):
         found = [tables.accuracy(cbr.fit(cases, name), test) for cases, test in folds]

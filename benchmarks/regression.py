@@ -20,10 +20,11 @@ def main() -> None:
     models = {
         "Gower k-NN": GowerNeighbours(numeric=True),
         "default": cbr.CaseBasedRegressor(),
-        "differences": cbr.CaseBasedRegressor(adapt="differences"),
+        "gower": cbr.CaseBasedRegressor("gower"),
+        "differences": cbr.CaseBasedRegressor("gower", adapt="differences"),
     }
     folds = KFold(5, shuffle=True, random_state=0)
-    print(f"{'':12}{'k-NN error':>12}{'default':>12}{'differences':>12}")
+    print(f"{'':12}{'k-NN error':>12}{'default':>12}{'gower':>12}{'differences':>12}")
     ratios = []
     for name, (X, y) in tables.items():
         peer, *ours = (

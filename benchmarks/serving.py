@@ -38,7 +38,7 @@ def empty_app() -> Any:
 
 
 def cbrkit_retriever() -> Any:
-    """Gower, as `cbr.fit` has it by default."""
+    """Gower, as our server is given it."""
     import cbrkit
 
     spans = json.loads(os.environ["SPANS"])
@@ -131,7 +131,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
 
         def ours(**options: Any) -> Any:
-            cbr.save(cbr.fit(cases, **options), path := Path(folder, "cars.cbr"))
+            cbr.save(cbr.fit(cases, "gower", **options), path := Path(folder, "cars.cbr"))
             return server(sys.executable, "-m", "cbr", "serve", path, CBR_TOKEN=TOKEN)
 
         if args.only != "cbrkit":

@@ -19,10 +19,10 @@ from cbr.similarity import Gower
 # The arguments of `cbr.fit`.
 LINES: dict[str, dict[str, Any]] = {
     "default": {},
-    "coat": {"reuse": "coat"},
-    "bm25": {"similarity": Gower(measures={"text": "bm25"})},
-    "auto": {"similarity": "auto"},
     "auto-10%": {"similarity": "auto", "max_cases": 0.1},
+    "gower": {"similarity": "gower"},
+    "coat": {"similarity": "gower", "reuse": "coat"},
+    "bm25": {"similarity": Gower(measures={"text": "bm25"})},
     "embeddings": {},
 }
 QUERIES = 200

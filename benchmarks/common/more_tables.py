@@ -29,8 +29,10 @@ def other_tables() -> dict[str, pd.DataFrame]:
     }
 
 
-def large_tables() -> dict[str, pd.DataFrame]:
-    return {name: pd.read_csv(data(f"speed/{name}.csv")) for name in ("phoneme", "letter")}
+def letter() -> tuple[pd.DataFrame, pd.DataFrame]:
+    """4,000 rows to fit, and those to test. The 3,000 between them chose the default's settings."""
+    table = pd.read_csv(data("speed/letter.csv")).sample(frac=1, random_state=0)
+    return table[:4000], table[7000:]
 
 
 def drawn_folds(table: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:

@@ -70,6 +70,26 @@ class Boosted(Forest):
         return max(numbers, key=importances.__getitem__, default=None)
 
 
+class Explainable(Forest):
+    """InterpretML's explainable boosting machine, as it comes but for `OUTER_BAGS`."""
+
+    # Its default of 14 takes seven times as long.
+    OUTER_BAGS = 2
+
+    def __init__(self, numeric: bool) -> None:
+        from interpret.glassbox import ExplainableBoostingClassifier, ExplainableBoostingRegressor
+
+        kind = ExplainableBoostingRegressor if numeric else ExplainableBoostingClassifier
+        self.model = kind(outer_bags=self.OUTER_BAGS, n_jobs=1)
+
+    def _rows(self, X: pd.DataFrame) -> Any:
+        return X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), object))
+
+    def fit(self, X: pd.DataFrame, y: Any) -> Self:
+        self.model.fit(self._rows(X), np.asarray(y))
+        return self
+
+
 class GowerNeighbours(BaseEstimator):
     """k-NN on Gower's distance, with k and the weighting tuned by inner 5-fold validation."""
 

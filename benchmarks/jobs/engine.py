@@ -137,7 +137,7 @@ def million() -> Result:
 
 def solve() -> Result:
     table = shuffled("phoneme")
-    engine = cbr.fit(cbr.CaseBase.from_table(table[:4000], "outcome"), max_cases=200)
+    engine = cbr.fit(cbr.CaseBase.from_table(table[:4000], "outcome"), "gower", max_cases=200)
     queries = table[4000:4200].drop(columns="outcome")
     mappings, rows = queries.to_dict("records"), queries.to_numpy()[:, None]
     ours = best(lambda: [engine.solve(query).outcome for query in mappings], 9) / 200
@@ -196,6 +196,8 @@ def one_row() -> Result:
     table = shuffled("phoneme")
     with tempfile.TemporaryDirectory() as folder:
         model, query = f"{folder}/model.cbr", f"{folder}/query.csv"
-        cbr.save(cbr.fit(cbr.CaseBase.from_table(table[1:], "outcome"), max_cases=200), model)
+        cbr.save(
+            cbr.fit(cbr.CaseBase.from_table(table[1:], "outcome"), "gower", max_cases=200), model
+        )
         table[:1].drop(columns="outcome").to_csv(query, index=False)
         return _command(["predict", model, query], "sklearn.neighbors")
