@@ -2,6 +2,7 @@
 
 from cbr.cases.query.filters import Between
 from cbr.cycle.adaptation.differences import Differences
+from cbr.cycle.consult.counterfactuals import Counterfactual, Counterfactuals
 from cbr.cycle.engine import Engine
 from cbr.cycle.explain.attribution import Adjustment
 from cbr.cycle.recipe import Settings
@@ -14,6 +15,8 @@ __all__ = [
     "Adjustment",
     "Always",
     "Between",
+    "Counterfactual",
+    "Counterfactuals",
     "Differences",
     "Engine",
     "Evidence",

@@ -63,6 +63,19 @@ def _equal(ordered: np.ndarray, prints: np.ndarray) -> list[slice]:
     return list(map(slice, starts, ordered.searchsorted(prints, "right").tolist()))
 
 
+def uncompared(state: "State") -> set[str]:
+    """The attributes that play no part in any answer, as far as that can be told."""
+    measure = state.index.measure
+    one = state.index.cases.situations[:1]
+    names = set(state.index.cases.schema.names)
+    group = names & {state.model.recipe.group}
+    if measure.learned:
+        return group
+    compared = set(measure.key_parts(one, one)[0])
+    unseen = names - compared if compared and compared <= names else set()
+    return unseen if state.model.reuse.adaptation is None else unseen & group
+
+
 class _Held:
     """The corrections of a state, ready to be searched. A plain retain leaves them as they are."""
 
@@ -71,22 +84,10 @@ class _Held:
         cases = state.corrections()
         known = index.outcome_type.knows(index.outcome_type.foreign_targets(cases.outcomes))
         self.index = CaseIndex(cases.take(np.flatnonzero(known)), index.measure)
-        self._uncompared = self._unseen_by(state) if len(self.index) else set()
+        self._uncompared = uncompared(state) if len(self.index) else set()
         prints = self.prints(self.index.cases.situations)
         self.order = np.argsort(prints, kind="stable")
         self.ordered = prints[self.order]
-
-    def _unseen_by(self, state: "State") -> set[str]:
-        """The attributes that play no part in any answer, as far as that can be told."""
-        measure = self.index.measure
-        one = self.index.cases.situations[:1]
-        names = set(self.index.cases.schema.names)
-        group = names & {state.model.recipe.group}
-        if measure.learned:
-            return group
-        compared = set(measure.key_parts(one, one)[0])
-        unseen = names - compared if compared and compared <= names else set()
-        return unseen if state.model.reuse.adaptation is None else unseen & group
 
     def compared(self, table: Table) -> Table:
         return table.with_gaps_in(self._uncompared) if self._uncompared else table

@@ -17,6 +17,8 @@ from cbr.cases.schema import KindSpec
 from cbr.cases.values import plain
 from cbr.cycle import batch
 from cbr.cycle.aliases import Plugin
+from cbr.cycle.consult.counterfactuals import Counterfactuals, counterfactuals
+from cbr.cycle.consult.questions import first_questions
 from cbr.cycle.corrections import Corrections
 from cbr.cycle.recipe import SETTINGS, Recipe, Settings, check_settings
 from cbr.cycle.retain import Always
@@ -414,6 +416,44 @@ class Engine:
             InputError: if a query or an option is bad.
         """
         return batch.similarities(Scope(self._state.index, where, weights), queries)
+
+    def questions(self, query: Row | None = None) -> dict[str, float]:
+        """What to ask next: `solution.questions`, which this gives before anything is known too.
+
+        Args:
+            query: the values that are known so far, if any.
+
+        Returns:
+            Each absent attribute with its expected gain in bits, the greatest first. One bit
+            settles an even choice between two classes, or halves the interval of a number.
+
+        Raises:
+            InputError: if the query is bad, or there is no case to solve from.
+        """
+        if query is None or (isinstance(query, Mapping) and not query):
+            state = self._state
+            batch.check_solvable(state.index)
+            return first_questions(state)
+        return dict(self.solve(query).questions)
+
+    def counterfactuals(
+        self, query: Row, to: object = None, fixed: Iterable[str] = (), k: int = 3
+    ) -> Counterfactuals:
+        """Small changes to a query that would change its answer, each drawn from a real case.
+
+        Args:
+            query: values by attribute. What it leaves out, or has a gap in, stays so.
+            to: the wanted class; by default any other. For a number, a `Between` or (low, high).
+            fixed: the attributes that must stay as they are.
+            k: the most to give.
+
+        Returns:
+            A list, with the fewest changes first. If it is empty, its `reason` says why.
+
+        Raises:
+            InputError: if the query or an option is bad, or the outcome is no class or number.
+        """
+        return counterfactuals(self._state, query, to, fixed, k)
 
     def total_energy(self) -> int:
         """Γ, the number of inversions in the base. It is low if the similarity suits the task."""

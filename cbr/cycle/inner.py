@@ -7,6 +7,7 @@ An engine is a `Journal` of immutable `State`s, and a `Change` leads from one to
 
 from cbr.cycle.aliases import EnergyLike, SelectionLike
 from cbr.cycle.batch import check_solvable
+from cbr.cycle.consult.questions import SETTLED
 from cbr.cycle.engine import Engine, check_engine
 from cbr.cycle.recipe import SETTINGS
 from cbr.cycle.retrieve import Retrieval, Scope, matches_of_each

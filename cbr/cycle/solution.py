@@ -8,6 +8,8 @@ import numpy as np
 
 from cbr.cases import Id, Table
 from cbr.cases.strict_json import jsonable
+from cbr.cycle.consult.gains import entropy
+from cbr.cycle.consult.questions import questions
 from cbr.cycle.corrections import Corrected, pull_on
 from cbr.cycle.explain import attribution
 from cbr.cycle.explain.sentences import Explainer
@@ -49,7 +51,7 @@ class Solution:
     """
 
     _PARTS = ("outcome", "energies", "probabilities", "confidence", "margin", "matches")
-    _TRUST = ("has_evidence", "familiarity", "novelties")
+    _TRUST = ("has_evidence", "familiarity", "novelties", "questions")
     _REASONS = ("supporting", "opposing", "baseline", "contributions", "adjustments", "explanation")
 
     def __init__(self, answers: Answers, row: int, query: Table, trust: "Trust") -> None:
@@ -157,6 +159,16 @@ class Solution:
         Pruned cases count as known. It is empty if they were erased, since they may have had any.
         """
         return self._trust.novelties(self._row)
+
+    @cached_property
+    def questions(self) -> Mapping[str, float]:
+        """The attributes that the query leaves out, each with how much it is expected to settle the
+        answer, the greatest first. See `Engine.questions`.
+        """
+        trust, near, row = self._trust, self._answers.near, self._row
+        doubt = entropy(self._answers.probabilities[row]) if self._type.categorical else np.inf
+        point, absent = near.queries[row : row + 1], trust.queries.absent
+        return questions(trust.state, near.index, self._query, point, absent, float(doubt))
 
     def _by_candidate(self, numbers: np.ndarray) -> dict[Any, float]:
         near = self._answers.near

@@ -1,0 +1,1 @@
+"""Consulting an engine: what to ask next, and what would change an answer."""
