@@ -19,6 +19,7 @@ from threadpoolctl import threadpool_limits
 import cbr
 
 Query = dict[str, Any]
+Figures = dict[str, float]
 
 
 def timed(work: Callable[..., Any], *args: Any) -> tuple[Any, float]:
@@ -40,7 +41,7 @@ def loss(engine: cbr.Engine, queries: list[Query], truth: pd.Series) -> float:
     return float(-np.log(own).mean())
 
 
-def questions(engine: cbr.Engine, train: pd.DataFrame, test: pd.DataFrame) -> dict[str, float]:
+def questions(engine: cbr.Engine, train: pd.DataFrame, test: pd.DataFrame) -> Figures:
     """The strongest attribute and three questions, beside the four most important attributes.
 
     An answer is timed when its pattern of absent attributes is known already, which is its fastest.
@@ -88,7 +89,7 @@ def judged(
     train: pd.DataFrame,
     queries: list[Query],
     search: Callable[[Query, Any], list[Query]],
-) -> dict[str, float]:
+) -> Figures:
     rows = []
     for query in queries:
         to = wanted(engine, train, query)
@@ -103,7 +104,7 @@ def judged(
     return pd.DataFrame(rows).mean().to_dict()
 
 
-def counterfactuals(engine: cbr.Engine, train: pd.DataFrame, test: pd.DataFrame) -> dict[str, float]:
+def counterfactuals(engine: cbr.Engine, train: pd.DataFrame, test: pd.DataFrame) -> Figures:
     def search(query: Query, to: Any) -> list[Query]:
         return [each.changes for each in engine.counterfactuals(query, to)]
 
@@ -126,7 +127,7 @@ class AsEstimator:
         return self.engine.predict(queries.astype(self.types))
 
 
-def dice(engine: cbr.Engine, train: pd.DataFrame, test: pd.DataFrame) -> dict[str, float]:
+def dice(engine: cbr.Engine, train: pd.DataFrame, test: pd.DataFrame) -> Figures:
     """DiCE's default method, "random", for three counterfactuals. It takes no gaps.
 
     Among several classes it must be given one, which is the second likeliest.
@@ -143,7 +144,9 @@ def dice(engine: cbr.Engine, train: pd.DataFrame, test: pd.DataFrame) -> dict[st
     estimator = AsEstimator(engine, types)
     explainer = dice_ml.Dice(
         dice_ml.Data(dataframe=whole, continuous_features=numbers, outcome_name="outcome"),
-        dice_ml.Model(estimator, backend="sklearn", model_type=["regressor", "classifier"][classes]),
+        dice_ml.Model(
+            estimator, backend="sklearn", model_type=["regressor", "classifier"][classes]
+        ),
     )
 
     def search(query: Query, to: Any) -> list[Query]:
@@ -152,7 +155,10 @@ def dice(engine: cbr.Engine, train: pd.DataFrame, test: pd.DataFrame) -> dict[st
         if classes:
             goal = {"desired_class": int(estimator.predict_proba(asked)[0].argsort()[-2])}
         try:
-            with contextlib.redirect_stderr(io.StringIO()), contextlib.redirect_stdout(io.StringIO()):
+            with (
+                contextlib.redirect_stderr(io.StringIO()),
+                contextlib.redirect_stdout(io.StringIO()),
+            ):
                 found = explainer.generate_counterfactuals(asked, 3, random_seed=0, **goal)
         except UserConfigValidationException:  # how it says that it found none
             return []

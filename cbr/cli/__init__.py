@@ -14,6 +14,7 @@ __all__ = ["main"]
 # The modules of the commands that share one.
 _MODULES = dict.fromkeys(["retain", "update", "add_column", "revise", "mark", "purge"], "changing")
 _MODULES |= dict.fromkeys(["info", "export", "plugins"], "inspecting")
+_MODULES |= dict.fromkeys(["ask", "counterfactuals"], "consulting")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

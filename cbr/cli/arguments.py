@@ -51,6 +51,23 @@ def _retrieve(parser: Parser) -> None:
     _queried(parser)
 
 
+def _ask(parser: Parser) -> None:
+    flags.model(parser)
+    text = "what is known already, as name=value ..."
+    parser.add_argument("rows", metavar="VALUES", nargs="*", default=[], help=text)
+    flag(parser, "--max-questions", "N", "stop after this many", type=count(1))
+
+
+def _counterfactuals(parser: Parser) -> None:
+    flags.model(parser)
+    parser.add_argument("rows", metavar="QUERY", nargs="+", help="as name=value ...")
+    text = "the wanted class (default: any other), or a range of numbers, as 10..20 or ..20"
+    flag(parser, "--to", "OUTCOME", text)
+    repeated(parser, "--fixed", "COL,...", "attributes that must stay")
+    flag(parser, "-k", "K", "the most to give (default: 3)", type=count(1), default=3)
+    flags.output(parser, "table", "csv", "json")
+
+
 def _retain(parser: Parser) -> None:
     flags.model(parser)
     flags.rows(parser, "cases")
@@ -150,6 +167,7 @@ def _curate(parser: Parser) -> None:
 def _evaluate(parser: Parser) -> None:
     flags.cases(parser)
     flag(parser, "--folds", "N", "of cross-validation (default: 5)", type=count(2), default=5)
+    flag(parser, "--by", "COL", "give the metrics for each value of this column")
     flags.output(parser, "table", "csv", "json")
     flags.reusing(flags.modelling(parser, several=True))
     flags.reading(parser)
@@ -196,6 +214,12 @@ _COMMANDS: dict[str, tuple[Callable[[Parser], None], str, str]] = {
         "Find the cases most like a query.",
         "cars.cbr year=2012 make=octavia --where fuel=diesel",
     ),
+    "ask": (_ask, "Answer a query by asking for what matters most.", "cars.cbr year=2012"),
+    "counterfactuals": (
+        _counterfactuals,
+        "Find small changes that would change an answer.",
+        "cars.cbr year=2012 miles=90000 --to 9000.. --fixed year",
+    ),
     "retain": (_retain, "Add cases to a model, all or none.", "cars.cbr sold.csv"),
     "update": (_update, "Change values of cases, all or none.", "cars.cbr 17 miles=84000"),
     "add-column": (_add_column, "Add an attribute to a model.", "cars.cbr sunroof boolean"),
@@ -228,7 +252,7 @@ def _resources(parser: Parser) -> None:
 
 
 def _top() -> Parser:
-    listed = "\n".join(f"  {name:12}{summary}" for name, (_, summary, _) in _COMMANDS.items())
+    listed = "\n".join(f"  {name:17}{summary}" for name, (_, summary, _) in _COMMANDS.items())
     parser = Parser(
         prog="cbr",
         usage="cbr COMMAND [options]",

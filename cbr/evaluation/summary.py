@@ -1,5 +1,7 @@
 """A validation in words, for the command line, the report and the workbench."""
 
+from typing import Any
+
 from cbr.evaluation.metrics import LEVEL, has_costs
 from cbr.evaluation.validating import Validation
 from cbr.formatting import metric_text, percent
@@ -19,6 +21,9 @@ _SHOWN = {
     "width": ("their mean width", False),
     "answered": ("answered", True),
 }
+# What a table by value has room for. A constant answer's figure says nothing for the last few.
+_ALONE = ("auc", "coverage", "answered")
+_BY_VALUE = ("accuracy", "log_loss", "expected_cost", "mae", "mean_similarity", *_ALONE)
 
 
 def _shown(name: str) -> tuple[str, bool]:
@@ -39,6 +44,23 @@ def rows(validation: Validation) -> list[tuple[str, str, str]]:
         if not _idle(name, validation)
         for text, share in [_shown(name)]
     ]
+
+
+def by_value(validation: Validation) -> tuple[list[str], list[list[Any]]]:
+    """A header, and for each value of `by` its count and main metrics, beside the baseline."""
+    table = validation.by
+    assert table is not None
+    names = [name for name in _BY_VALUE if name in table and not _idle(name, validation)]
+    header = [str(table.index.name), "cases"]
+    columns = [["(a gap)" if x is None else x for x in table.index], table["cases"].tolist()]
+    for name in names:
+        text, share = _shown(name)
+        header.append(text)
+        columns.append([metric_text(x, share=share) for x in table[name]])
+        if name not in _ALONE:
+            header.append("constant")
+            columns.append([metric_text(x, share=share) for x in table[f"baseline_{name}"]])
+    return header, list(map(list, zip(*columns, strict=True)))
 
 
 def _idle(name: str, validation: Validation) -> bool:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
@@ -17,9 +17,13 @@ from cbr.cycle.recipe import Recipe
 from cbr.cycle.state.snapshot import State
 from cbr.errors import InputError, check_seed, shown
 from cbr.evaluation.metrics import Metrics, Tested, compared, no_better, plain_guess, score_of
+from cbr.evaluation.subgroups import by_value, check_by
 from cbr.lazy import cached_property
 from cbr.outcomes import outcome_type
 from cbr.validation.folds import Grouping
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @attrs.frozen(slots=False)
@@ -32,6 +36,10 @@ class Validation:
         baseline: that metric for a constant answer: the commonest class, or the median.
         size: the mean number of active cases.
         seconds_per_query: in a batch.
+        by: if a column was named, a row for each of its values, or else None. It has the count of
+            held-out `cases`, and each of the `metrics` that is one number, beside the constant
+            answer's: `accuracy`, `baseline_accuracy` ... A gap is the value None, and a quantity
+            with many values is cut into four ranges.
     """
 
     metric: str
@@ -39,6 +47,7 @@ class Validation:
     baseline: float
     size: float
     seconds_per_query: float
+    by: "pd.DataFrame | None" = attrs.field(default=None, kw_only=True, eq=False, repr=False)
     _compare: Callable[[], tuple[Metrics, Metrics]] | None = attrs.field(
         default=None, kw_only=True, eq=False, repr=False
     )
@@ -132,7 +141,7 @@ def score(engine: Engine, cases: CaseBase) -> float:
     return score_of(engine, cases, engine.predict(cases))
 
 
-def validation_of(folds: Iterable[Fold]) -> Validation:
+def validation_of(folds: Iterable[Fold], by: str | None = None) -> Validation:
     rows, tested = [], []
     for state, test in folds:
         engine, (train, _) = engine_at(state), state.known()
@@ -145,27 +154,31 @@ def validation_of(folds: Iterable[Fold]) -> Validation:
         tested.append(Tested(engine, train, test, answers.tolist()))
     _, baseline, size, seconds = np.mean(rows, axis=0).tolist()
     metric, scores = outcome_type(train).metric, tuple(row[0] for row in rows)
-    return Validation(metric, scores, baseline, size, seconds, compare=partial(compared, tested))
+    groups = None if by is None else by_value(tested, by)
+    compare = partial(compared, tested)
+    return Validation(metric, scores, baseline, size, seconds, by=groups, compare=compare)
 
 
-def holdout(engine: Engine, cases: CaseBase) -> Validation:
+def holdout(engine: Engine, cases: CaseBase, *, by: str | None = None) -> Validation:
     """Score a ready engine on cases that were kept from it.
 
     Args:
         engine: the engine to ask.
         cases: with known outcomes, which played no part in fitting it.
+        by: a column, for each of whose values `Validation.by` has the metrics.
 
     Returns:
         A `Validation` of one fold.
 
     Raises:
-        InputError: if there is no case, or the cases have no outcome.
+        InputError: if there is no case, the cases have no outcome, or `by` does not suit.
     """
     state = state_of(engine)
     check_cases(cases)
     if not len(cases.outcomes):
         raise InputError("There is no case to score the engine on.")
-    return validation_of([Fold(state, cases)])
+    check_by(cases, by)
+    return validation_of([Fold(state, cases)], by)
 
 
 def cross_validate(
@@ -176,6 +189,7 @@ def cross_validate(
     random_state: int | None = 0,
     group: str | None = None,
     time: str | None = None,
+    by: str | None = None,
 ) -> Validation:
     """Score a way to make an engine, on each fold's held-out cases.
 
@@ -192,12 +206,14 @@ def cross_validate(
         random_state: seeds the folds.
         group: a column whose cases stay together, as in `split`. By default, the engine's own.
         time: a column by which only the past predicts, as in `split`. By default, the engine's.
+        by: a column, for each of whose values `Validation.by` has the metrics. It may be one that
+            is ignored.
 
     Returns:
         The scores, beside those of a constant answer.
 
     Raises:
-        InputError: if the cases cannot be split so.
+        InputError: if the cases cannot be split so, or `by` does not suit.
     """
     if not callable(make_engine):
         raise InputError(
@@ -205,6 +221,7 @@ def cross_validate(
             f"{shown(make_engine)}. For a ready engine, use holdout or cbr.maintenance.validate."
         )
     check_cases(cases)
+    check_by(cases, by)
     asked = Recipe(group=group, time=time, random_state=random_state)
     trained: list[State] = []
 
@@ -217,4 +234,4 @@ def cross_validate(
     recipe = asked.changed(group=group or own.group, time=time or own.time)
     if recipe.grouping == asked.grouping:
         trained.append(first)
-    return validation_of(CrossValidation(fit, cases, recipe, folds=folds).folds)
+    return validation_of(CrossValidation(fit, cases, recipe, folds=folds).folds, by)

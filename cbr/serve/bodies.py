@@ -54,6 +54,11 @@ def filters(where: Mapping[str, Any] | None) -> dict[str, Any] | None:
     return {name: _condition(wanted) for name, wanted in where.items()} if where else None
 
 
+def wanted(to: Any) -> Any:
+    """The `to` of a counterfactual."""
+    return _condition(to) if type(to) is dict else to
+
+
 def wishes(schema: Schema, query: dict[str, Any]) -> dict[str, Any]:
     """The query with its ranges. In a column of objects, a mapping is just a value."""
     ranges = {
@@ -92,6 +97,17 @@ class Retrieve(Scope):
     reconsider: bool = Field(False, description="Searches the pruned cases too.")
 
 
+class Questions(Body):
+    query: Query | Annotated[dict[str, Any], Field(max_length=0)] = {}
+
+
+class Counterfactuals(Body):
+    query: Query
+    to: Any = Field(None, description='A class, or for a number {"between": [low, high]}.')
+    fixed: list[str] = Field([], description="The attributes that must stay.")
+    k: K = 3
+
+
 class Selection(Body):
     search: Annotated[str, Field(max_length=limits.NAME)] = ""
     where: Where = {}
@@ -127,7 +143,14 @@ class Settings(Body):
 
 
 class PlainJob(Body):
-    kind: Literal["audit", "curve", "evaluation", "map"]
+    kind: Literal["audit", "curve", "map"]
+
+
+class EvaluationJob(Body):
+    kind: Literal["evaluation"]
+    by: Annotated[str, Field(max_length=limits.NAME)] | None = Field(
+        None, description="Adds the metrics for each value of this column."
+    )
 
 
 class PlanJob(Body):
@@ -142,4 +165,4 @@ class RefitJob(Body):
     similarity: Literal["gower", "weights", "additive"] | None = None
 
 
-JobRequest = Annotated[PlainJob | PlanJob | RefitJob, Field(discriminator="kind")]
+JobRequest = Annotated[PlainJob | EvaluationJob | PlanJob | RefitJob, Field(discriminator="kind")]

@@ -73,6 +73,22 @@ class Solutions(TypedDict):
     solutions: list[Solution]
 
 
+class Questions(TypedDict):
+    questions: Annotated[dict[str, float], Field(description="Gains in bits, the greatest first.")]
+    settled: Annotated[bool, Field(description="Whether more would hardly change the answer.")]
+
+
+class Counterfactual(TypedDict):
+    changes: Stored
+    outcome: Any
+    match: Match
+
+
+class Counterfactuals(TypedDict):
+    counterfactuals: list[Counterfactual]
+    reason: Annotated[str | None, Field(description="Why there is none, if there is none.")]
+
+
 class Retained(TypedDict):
     id: Annotated[Id | None, Field(description="Null if the retain policy declined the case.")]
 

@@ -72,19 +72,22 @@ def plan(engine: Engine, size: int) -> Product:
     return Product(result, fates | {"reasons": reasons}, found)
 
 
-def evaluation(engine: Engine) -> Product:
-    found = maintenance.validate(engine)
+def evaluation(engine: Engine, by: str | None) -> Product:
+    found = maintenance.validate(engine, by=by)
     tables = {
         name: {"columns": each.columns, "index": each.index, "data": each.to_numpy()}
         for name, each in found.metrics.items()
         if hasattr(each, "columns")
     }
-    result = {
+    result: dict[str, Any] = {
         "metrics": {**found.metrics, **tables},
         "baseline_metrics": {n: x for n, x in found.baseline_metrics.items() if n not in tables},
         "summary": summary.rows(found),
         "caution": summary.caution(found),
     }
+    if found.by is not None:
+        rows = zip(found.by.index, found.by.to_dict("records"), strict=True)
+        result["by"] = [{"value": value, **row} for value, row in rows]
     return Product(jsonable(result))
 
 

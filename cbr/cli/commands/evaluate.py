@@ -11,6 +11,7 @@ from cbr.evaluation import Validation, cross_validate, rank_similarities, summar
 from cbr.fitting import fit
 from cbr.formatting import Figure, duration
 from cbr.outcomes import outcome_type
+from cbr.readers.reading import find_name
 from cbr.views import scores
 
 _MEASURED = ("metric", "score", "spread", "baseline", "size", "seconds_per_query")
@@ -41,11 +42,26 @@ def _show(
     if len(found) == 1 and 0 < len(by_class.rows) <= describing.MOST_CLASSES:
         screen.say()
         screen.table(*by_class)
+    for name, validation in found.items():
+        if validation.by is not None:
+            screen.say()
+            if len(found) > 1:
+                screen.say(f"{name}:")
+            screen.table(*summary.by_value(validation))
     screen.say()
     screen.say(f"The constant answer is the {outcome_type(cases).baseline_name}.")
     if energies:
         screen.say("The order is by total energy, normalised: 0 is perfect, and 0.5 is chance.")
         screen.say("Ties count against a measure, so one with many ranks lower than it predicts.")
+
+
+def _write_by(results: outputs.Results, found: dict[str, Validation]) -> None:
+    """A row for each similarity and value."""
+    for name, validation in found.items():
+        table = validation.by
+        assert table is not None
+        key = outputs.free_name(str(table.index.name), ["similarity", *table])
+        results.write(["similarity", key, *table], ([name, *row] for row in table.itertuples()))
 
 
 def run_evaluate(args: Namespace) -> None:
@@ -62,12 +78,18 @@ def run_evaluate(args: Namespace) -> None:
     if len(fixed) > 1:
         energies = rank_similarities(cases, fixed, random_state=seed, **apart)["energy"].to_dict()
     found = {}
+    by = args.by and (find_name(args.by, cases.schema.order) or args.by)
     for name in dict.fromkeys([*energies, *similarities]):
         make = partial(fit, similarity=similarities[name], **options)
-        found[name] = cross_validate(make, cases, folds=args.folds, random_state=seed, **apart)
+        found[name] = cross_validate(
+            make, cases, folds=args.folds, random_state=seed, by=by, **apart
+        )
     with results.opened():
         if results.format == "table":
             _show(results.screen, cases, found, energies)
+        elif by:
+            _write_by(results, found)
+            describing.warn_of_no_gain(found)
         else:
             figures = summary.figures(next(iter(found.values())))
             rows = (

@@ -30,6 +30,10 @@ _PROBES = 6
 _TRIED = 10
 # An alternative may change this many attributes more than the best one.
 _SLACK = 1
+# Before it gives up, a search takes over this many donors whole.
+_MOST_WHOLE = 200
+# With up to this many attributes that is cheap, so it is done for alternatives too.
+_FEW = 8
 
 
 @attrs.frozen
@@ -80,7 +84,7 @@ class _Trial(NamedTuple):
 
 
 class _Search:
-    """`donors` is (donors, free attributes), the nearest first. A gap there is the query's value."""
+    """`donors` is (donors, free attributes), the nearest first. A gap changes nothing."""
 
     def __init__(
         self,
@@ -119,7 +123,7 @@ class _Search:
             for row, trial in enumerate(new):
                 for name, value in self.changes(trial).items():
                     columns[name][row] = value
-            found = batch.solutions(self._state, Frame(columns, len(new), {}))
+            found = batch.solutions(self._state, Frame(dict(columns), len(new), {}))
             self.answers.update(zip(new, found, strict=True))
         return [self.answers[trial] for trial in trials]
 
@@ -211,8 +215,9 @@ class _Search:
         longest = len(self._free)
         while len(found) < most:
             turning = self._turning(self._promising(effects, needed, count))
-            if not (turning or found) and count == longest:
-                turning = self._turning(self._whole())
+            if not turning and count == longest and (not found or len(self._free) <= _FEW):
+                tried = 2 * _TRIED if found else _MOST_WHOLE
+                turning = self._turning(self._whole(effects > -np.inf, tried))
             if turning:
                 found.append(best := self._pruned(min(turning, key=self._rank)))
                 effects[:, max(best.taken, key=effects[best.donor].__getitem__)] = -np.inf
@@ -224,10 +229,11 @@ class _Search:
                 count = min(longest, count + 1 + count // 4)
         return sorted((each for each in found if len(each.taken) <= longest), key=self._rank)
 
-    def _whole(self) -> list[_Trial]:
-        """All that the nearest donors have, for where the effects do not add up."""
-        donors = np.flatnonzero(self._differs.any(axis=1))[: 20 * _TRIED].tolist()
-        return [_Trial(x, tuple(np.flatnonzero(self._differs[x]).tolist())) for x in donors]
+    def _whole(self, usable: np.ndarray, most: int) -> list[_Trial]:
+        """All usable values of donors from near to far, for where the effects do not add up."""
+        donors = np.flatnonzero(usable.any(axis=1))
+        donors = donors[:: 1 + len(donors) // most]
+        return [_Trial(x, tuple(np.flatnonzero(usable[x]).tolist())) for x in donors.tolist()]
 
 
 def _free(state: State, asked: Queries, fixed: Iterable[str]) -> list[int]:

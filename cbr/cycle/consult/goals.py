@@ -82,7 +82,7 @@ class _Range(Goal):
         if not isinstance(ends, list | tuple) or len(ends) != 2:
             given = "" if to is None else f", not {shown(to)}"
             raise InputError(
-                f"The outcome is a number, so `to` must be a range, with a low and a high end{given}."
+                f"The outcome is a number, so `to` must be a range, as Between(10, 20){given}."
             )
         self.low, self.high = (
             far if end is None or end == far else check_number("An end of `to`", end)

@@ -47,7 +47,7 @@ def _around(index: CaseIndex, point: Table) -> Pool:
     """The best cases. Those that tie at the last place share the places that are left."""
     size = int(np.clip(len(index) // _PART, min(_FEWEST, (len(index) + 1) // 2), _MOST))
     (positions,), (keys,) = index.nearest(point, size + 1)
-    size = min(size, np.count_nonzero(keys > FARTHEST))
+    size = min(size, int(np.count_nonzero(keys > FARTHEST)))
     if not size:
         return _everywhere(index)
     last = keys[size - 1 : size]
@@ -84,7 +84,12 @@ def _ranked(
 
 
 def questions(
-    state: "State", index: CaseIndex, query: Table, point: Table, absent: frozenset[str], doubt: float
+    state: "State",
+    index: CaseIndex,
+    query: Table,
+    point: Table,
+    absent: frozenset[str],
+    doubt: float,
 ) -> dict[str, float]:
     """For one query, given both plain and as a point of the index that answered it.
 

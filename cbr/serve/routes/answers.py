@@ -1,4 +1,4 @@
-"""Solving and retrieving."""
+"""Solving, retrieving and consulting."""
 
 from collections.abc import Callable, Coroutine
 from typing import Any
@@ -9,7 +9,7 @@ from starlette.concurrency import run_in_threadpool
 
 from cbr.cases.query.coding import checked_mapping
 from cbr.cycle import Solution
-from cbr.cycle.inner import engine_at
+from cbr.cycle.inner import SETTLED, engine_at
 from cbr.errors import InputError
 from cbr.serve import bodies, replies
 from cbr.serve.browsing import located
@@ -86,6 +86,24 @@ def retrieve(body: bodies.Retrieve, service: Served) -> Reply:
         **_scope(body),
     )
     return Reply({"matches": [match.to_dict() for match in matches]})
+
+
+@router.post("/questions", response_model=replies.Questions)
+def questions(body: bodies.Questions, service: Served) -> Reply:
+    """What to ask next: the attributes that a query leaves out, which may be all, by their gain."""
+    engine = engine_at(service.state())
+    gains = engine.questions(bodies.wishes(engine.cases.schema, body.query))
+    settled = bool(body.query) and max(gains.values(), default=0) < SETTLED
+    return Reply({"questions": gains, "settled": settled})
+
+
+@router.post("/counterfactuals", response_model=replies.Counterfactuals)
+def counterfactuals(body: bodies.Counterfactuals, service: Served) -> Reply:
+    """Small changes to a query that would change its answer, each drawn from a real case."""
+    engine = engine_at(service.state())
+    query = bodies.wishes(engine.cases.schema, body.query)
+    found = engine.counterfactuals(query, bodies.wanted(body.to), body.fixed, body.k)
+    return Reply({"counterfactuals": [each.to_dict() for each in found], "reason": found.reason})
 
 
 @router.get("/neighbours/{id:path}", response_model=replies.Matches)

@@ -1,5 +1,6 @@
 """Starting, following and cancelling long work."""
 
+from cbr.evaluation.subgroups import check_by
 from cbr.serve import bodies, replies
 from cbr.serve.replies import Reply
 from cbr.serve.routes import router_of
@@ -13,7 +14,9 @@ def start_job(body: bodies.JobRequest, service: Served) -> Reply:
     """Begin long work. If the same was begun on the model as it is now, that job is returned."""
     if body.kind == "refit":
         service.check_writable()
-    _, version = service.versioned()
+    state, version = service.versioned()
+    if body.kind == "evaluation":
+        check_by(state.everything, body.by)
     return Reply(service.jobs.start(body.kind, body.model_dump(exclude={"kind"}), version), 202)
 
 
