@@ -451,7 +451,7 @@ class Engine:
             A list, with the fewest changes first. If it is empty, its `reason` says why.
 
         Raises:
-            InputError: if the query or an option is bad, or the outcome is no class or number.
+            InputError: if the query or an option is bad, or there is no case to solve from.
         """
         return counterfactuals(self._state, query, to, fixed, k)
 

@@ -18,6 +18,7 @@ Values = TypeAliasType("Values", dict[str, Any])
 Where = TypeAliasType("Where", dict[str, Any])
 Weights = TypeAliasType("Weights", dict[str, float])
 Outcome = TypeAliasType("Outcome", Any)
+Wanted = TypeAliasType("Wanted", Any)
 Share = Annotated[float, Field(ge=0, le=1)]
 K = Annotated[int, Field(ge=1, le=limits.K)]
 Offset = Annotated[int, InAddress(ge=0, le=2**53)]
@@ -103,7 +104,7 @@ class Questions(Body):
 
 class Counterfactuals(Body):
     query: Query
-    to: Any = Field(None, description='A class, or for a number {"between": [low, high]}.')
+    to: Wanted = Field(None, description='A class, or for a number {"between": [low, high]}.')
     fixed: list[str] = Field([], description="The attributes that must stay.")
     k: K = 3
 

@@ -63,6 +63,13 @@ def _filter(column: Column) -> Schema:
     return {"anyOf": [*forms, _object({"not": {"anyOf": forms}}, required=["not"])]}
 
 
+def _wanted(outcome: Column) -> Schema:
+    """A class, or for a number a range."""
+    if outcome["kind"] == "number":
+        return _several(outcome)[-1]
+    return {"enum": [*outcome.get("choices", []), None]}
+
+
 def _of_columns(columns: list[Column]) -> dict[str, Schema]:
     attributes = [column for column in columns if column["role"] == "attribute"]
     values = _object({each["name"]: {"anyOf": [_value(each), _NULL]} for each in columns})
@@ -74,6 +81,7 @@ def _of_columns(columns: list[Column]) -> dict[str, Schema]:
         "Where": _object({each["name"]: _filter(each) for each in columns}),
         "Weights": _object({each["name"]: {"type": "number", "minimum": 0} for each in attributes}),
         "Outcome": next((_value(each) for each in columns if each["role"] == "outcome"), _NULL),
+        "Wanted": next((_wanted(each) for each in columns if each["role"] == "outcome"), _NULL),
     }
 
 

@@ -66,6 +66,16 @@ def test_costs_hooks_and_curation_are_heeded(fitted, table):
         check(engine, QUERY, engine.counterfactuals(QUERY, "later"), lambda x: x == "later")
 
 
+def test_a_text_is_turned_into_any_other(table):
+    advice = table["care"].map({"now": "Come in at once.", "later": "Rest, and call tomorrow."})
+    table = table.drop(columns="risk").assign(care=advice)
+    engine = cbr.Engine(cbr.CaseBase.from_table(table, "care", kinds={"care": "text"}), k=5)
+    check(engine, QUERY, engine.counterfactuals(QUERY), lambda x: x.startswith("Rest"))
+    assert next(iter(engine.questions({"organ": "heart"}))) == "pulse"
+    with pytest.raises(InputError, match="Leave `to` out"):
+        engine.counterfactuals(QUERY, "Rest.")
+
+
 def test_no_removed_case_is_named(table):
     engine = cbr.Engine(cbr.CaseBase.from_table(table.drop(columns="risk"), "care"), k=5)
     ids = {each.match.id for each in engine.counterfactuals(QUERY)}

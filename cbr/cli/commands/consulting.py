@@ -45,8 +45,10 @@ def _told(screen: Screen, known: CaseBase, name: str) -> dict[str, Any]:
         try:
             _, value = parse_value(known, name, reply)
             code = known.situations.coded_row({name: value}).data[column.place, 0]
-        except InputError as error:
-            screen.paragraph(str(error), "  ")
+        except InputError:
+            levels = ", ".join(map(value_text, column.attribute.levels))
+            wanted = f"one of {levels}" if levels else f"a value of kind {column.attribute.kind}"
+            screen.paragraph(f"Give {wanted}, or press Enter to skip it.", "  ")
             continue
         if column.attribute.kind == "category" and code < 0 and reply != doubted:
             doubted = reply

@@ -263,7 +263,7 @@ def counterfactuals(
         raise InputError("A counterfactual needs a query of single values, not ranges or lists.")
     free = _free(state, asked, fixed)
     (solution,) = batch.solutions(state, [query])
-    goal = goal_of(state, to, solution.outcome)
+    goal = goal_of(state, to, solution)
     if goal.met_by(solution.outcome):
         return Counterfactuals(reason=f"The query has an answer {goal.text} already.")
     if not free:

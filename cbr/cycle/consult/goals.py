@@ -13,7 +13,7 @@ from cbr.cycle.solution import Solution
 from cbr.cycle.state.snapshot import State
 from cbr.errors import InputError, check_number, shown, unknown
 from cbr.formatting import value_text
-from cbr.outcomes import Classes
+from cbr.outcomes import Classes, OutcomeType
 
 # Keeps the logarithm of a probability finite.
 _LEAST = 1e-12
@@ -107,13 +107,37 @@ class _Range(Goal):
         return float(solution._answers.targets[solution._row])
 
 
-def goal_of(state: State, to: object, answer: Any) -> Goal:
-    """From a user's `to`, for a query that has that answer."""
+class _Other(Goal):
+    """Any text or record but the one that was answered."""
+
+    text = "other than this one"
+
+    def __init__(self, kind: OutcomeType, solution: Solution) -> None:
+        self._kind = kind
+        self._answer = solution.outcome
+        self._target = solution._answers.targets[solution._row]
+
+    def met_by(self, outcome: Any) -> bool:
+        return outcome is not None and outcome != self._answer
+
+    def cases(self, cases: CaseBase) -> np.ndarray:
+        return (self._kind.foreign_targets(cases.outcomes) != self._target) | (self._answer is None)
+
+    def progress(self, solution: Solution) -> float:
+        """The log odds of the best other candidate against that answer."""
+        answers, row = solution._answers, solution._row
+        same = answers.near.candidates[row % len(answers.near.candidates)] == self._target
+        other, own = (answers.probabilities[row, x].max(initial=_LEAST) for x in (~same, same))
+        return float(np.log(other / own))
+
+
+def goal_of(state: State, to: object, solution: Solution) -> Goal:
+    """From a user's `to`, for a query that has that solution."""
     kind = state.index.outcome_type
     if isinstance(kind, Classes):
-        return _Class(state, kind, to, answer)
-    if not kind.interpolates:
-        raise InputError(
-            f"Counterfactuals need an outcome that is a class or a number, not a {kind.noun}."
-        )
-    return _Range(to)
+        return _Class(state, kind, to, solution.outcome)
+    if kind.interpolates:
+        return _Range(to)
+    if to is not None:
+        raise InputError(f"The outcome is a {kind.noun}, so any other is sought. Leave `to` out.")
+    return _Other(kind, solution)
