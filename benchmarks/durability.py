@@ -40,6 +40,7 @@ WRITERS = 2 * ["retain", "retain", "save", "purge", "curate"] + [
     "update",
     "configure",
     "add_column",
+    "relearn",
 ]
 SECRETS = ["first secret", "second secret"]
 
@@ -91,6 +92,10 @@ def _write(writer: str, engine: cbr.Engine, path: Path, x: int) -> Any:
             engine.update(0, {"x": x})
         case "configure":
             engine.configure(k=x + 25)
+        case "relearn":
+            with engine.transaction():
+                for _ in range(max(32, len(engine.cases))):
+                    engine.retain({"x": x, "note": "bulk"}, "a")
         case "add_column":
             with engine.transaction():
                 engine.add_column(f"added {x}", "number")
@@ -171,6 +176,12 @@ def _check_sent(path: Path, sent: list[tuple[str, Any, int]]) -> None:
         assert writer != "update" or columns["x"][0] >= x, "an update was lost"
         assert writer != "configure" or engine.k >= x, "a setting was lost"
         assert writer != "add_column" or f"added {x}" in columns, "a column was lost"
+    actions = [event.action for event in engine.history]
+    bulk = {id for id, note in zip(engine.cases, columns["note"], strict=True) if note == "bulk"}
+    assert bulk or all(writer != "relearn" for writer, _, _ in sent), "a transaction was lost"
+    if bulk:
+        last = max(at for at, event in enumerate(engine.history) if bulk.intersection(event.ids))
+        assert actions[last + 1 : last + 2] == ["refit"], "cases were kept without their fit"
     purges = sum(event.action == "purge" for event in engine.history)
     assert purges >= sum(writer == "purge" for writer, _, _ in sent), "a purge was lost"
     assert len(engine.archive) == len(SECRETS) - purges, "half a purge was kept"

@@ -19,6 +19,7 @@ def _fit(parser: Parser) -> None:
     flag(group, "--retain", "NAME", "which new cases to keep (default: always)", default="always")
     flag(group, "--abstain", "SHARE", "give no answer below this confidence", type=share)
     flag(group, "--min-familiarity", "SHARE", "or below this familiarity, as 2%", type=share)
+    flag(group, "--no-relearn", None, "keep what is fitted as it is, however many cases come")
     flag(group, "--calibrate", None, "calibrate 'predict --level' now, and not at each run")
     flags.reading(parser)
 
@@ -104,6 +105,8 @@ def _configure(parser: Parser) -> None:
     flag(group, "--abstain", "SHARE", text, type=or_none(share))
     text = "give no answer below this familiarity, or none"
     flag(group, "--min-familiarity", "SHARE", text, type=or_none(share))
+    text = "whether the model learns again by itself as cases come"
+    group.add_argument("--relearn", action=argparse.BooleanOptionalAction, help=text)
     flags.costs_and_groups(group, ", or none")
 
 

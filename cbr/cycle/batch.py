@@ -13,6 +13,7 @@ from cbr.cycle.retrieve import Scope
 from cbr.cycle.reuse import Answers
 from cbr.cycle.solution import Solution
 from cbr.cycle.state.snapshot import State
+from cbr.cycle.stream import now
 from cbr.cycle.trust import conformal
 from cbr.cycle.trust.assessment import Trust
 from cbr.cycle.trust.familiarity import familiarity
@@ -72,7 +73,8 @@ def _each_block(
     calibrated |= bool(corrections)
     if calibrated or state.index.outcome_type.interpolates or model.reuse.energy.uses_bandwidth:
         model.calibration()  # once, and not in each thread
-    for rows, group in groups:
+    for rows, given in groups:
+        group = now.dated(state, given)
         index, table = scope.seen_by(group), group.table
 
         def work(near: Neighbourhoods, part: slice, rows: Any = rows, group: Any = group) -> Any:

@@ -29,6 +29,8 @@ from cbr.cycle.state.erasing import purging
 from cbr.cycle.state.journal import Journal, MemoryJournal, Transactions
 from cbr.cycle.state.receipts import Receipt
 from cbr.cycle.state.snapshot import ACTIVE, CONFIRMED, Change, Event, State
+from cbr.cycle.stream import now
+from cbr.cycle.stream import periods as by_period
 from cbr.cycle.trust.assessment import Trust
 from cbr.energy.coat import total_energy
 from cbr.errors import InputError, PluginError, StorageError, shown
@@ -238,6 +240,7 @@ class Engine:
         state = self._state
         scope, model = batch.solvable(state, Scope(state.index, where, weights)), state.model
         asked = one_query(state.index.cases, query, state.index.measure.takes_lists)
+        asked = now.dated(state, asked)
         index, table = scope.seen_by(asked), asked.table
         near = model.reuse.neighbourhoods(index, table, index.measure.encode(table))
         answers = Corrections(state, scope).answers(near, asked)
@@ -454,6 +457,24 @@ class Engine:
             InputError: if the query or an option is bad, or there is no case to solve from.
         """
         return counterfactuals(self._state, query, to, fixed, k)
+
+    def track_record(self, periods: int = 10) -> "pd.DataFrame":
+        """How the engine answered the cases that it then retained, before it knew their outcomes.
+
+        Args:
+            periods: at most how many to divide those cases into, each with as many.
+
+        Returns:
+            A row for each period, the earliest first. `first` and `last` are its values of `time`,
+            or else when the cases were retained, and `cases` is their number. `error` is the share
+            of wrong answers or the mean absolute error, and `constant_error` that of the best
+            constant answer. `coverage` is the share that 90% intervals or outcome sets held, and
+            `unfamiliar` the share with a familiarity below 0.02.
+
+        Raises:
+            InputError: if `periods` is not a count.
+        """
+        return by_period.frame(self._state, periods)
 
     def total_energy(self) -> int:
         """Γ, the number of inversions in the base. It is low if the similarity suits the task."""

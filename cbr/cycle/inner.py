@@ -14,6 +14,7 @@ from cbr.cycle.retrieve import Retrieval, Scope, matches_of_each
 from cbr.cycle.state.changing import updating, with_column
 from cbr.cycle.state.journal import Journal, MemoryJournal
 from cbr.cycle.state.snapshot import ACTIVE, PRUNED, REMOVED, Change, Event, State
+from cbr.cycle.stream.periods import by_period
 from cbr.cycle.trust.assessment import settle
 from cbr.cycle.trust.familiarity import settle as settle_familiarity
 from cbr.cycle.usual import usual_similarity

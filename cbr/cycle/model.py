@@ -11,7 +11,7 @@ from cbr import registry
 from cbr.cases import CaseBase
 from cbr.cycle.adaptation.curves import Curves
 from cbr.cycle.recipe import PLUGINS, SETTINGS, Recipe, Selection, is_auto
-from cbr.cycle.retain import Policy
+from cbr.cycle.retain import Always, Policy
 from cbr.cycle.reuse import Calibration, Reuse
 from cbr.cycle.trust.scales import Scales
 from cbr.cycle.tuning import USUAL_K, short_list, tune_alone, tune_kept
@@ -120,6 +120,17 @@ class Model:
     def selection(self) -> Selection | None:
         """How the active cases were chosen: by a plan, or by a policy that displaces cases."""
         return self.recipe.selection or getattr(self.policy, "selection", None)
+
+    @property
+    def follows_record(self) -> bool:
+        """A policy that declines the easy cases would make the track record look far too bad."""
+        keeps_all = type(self.policy) is Always or hasattr(self.policy, "selection")
+        return self.recipe.relearn and keeps_all
+
+    @property
+    def most_archived(self) -> int | None:
+        """How many pruned cases the retain policy keeps, if it bounds them."""
+        return getattr(self.policy, "archive", None) if hasattr(self.policy, "selection") else None
 
     @cached_property
     def reuse(self) -> Reuse:
@@ -297,6 +308,11 @@ class Model:
         return attrs.evolve(
             self.with_k(k), curated=True, calibration=Calibrator(calibration), scales=Scales()
         )
+
+    def with_recency(self, recency: Iterable[float], strength: float) -> "Model":
+        """With those fields of the calibration, which follow a stream from case to case."""
+        calibration = attrs.evolve(self.calibration(), recency=tuple(recency), strength=strength)
+        return attrs.evolve(self, calibration=Calibrator(calibration))
 
     def selected_by(self, selection: Selection | None) -> "Model":
         return attrs.evolve(self, recipe=self.recipe.changed(selection=selection))

@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol, Self, cast
 
 import attrs
+import numpy as np
 
 from cbr import registry
 from cbr.cases import CaseBase
@@ -40,6 +41,12 @@ def checked_k(k: K) -> K:
 
 def _share(name: str, value: float | None) -> float | None:
     return None if value is None else check_number(name, value, least=0, most=1)
+
+
+def _switch(value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"relearn must be True or False, not {shown(value)}.")
+    return bool(value)
 
 
 def _function(kind: str, plugin: object) -> Callable[..., Any]:
@@ -100,7 +107,9 @@ class Settings:
         floor: the least number of cases that each class keeps when the base is curated.
         group: a column, such as a patient. Whatever is tuned or calibrated on cases left out
             leaves out the whole group.
-        time: a column of dates or numbers. Such a case is answered from earlier cases alone.
+        time: a column of dates or numbers. Such a case is answered from earlier cases alone. Under
+            the default model, recent cases also weigh more, by as much as that is found to pay.
+        relearn: whether the engine learns again by itself, as cases come or answers get worse.
         random_state: seeds a measure that is given by name, and all samples and folds.
     """
 
@@ -120,6 +129,7 @@ class Settings:
     floor: int = _setting(1, check=partial(check_count, "floor"))
     group: str | None = _setting(None, refits=True)
     time: str | None = _setting(None, refits=True)
+    relearn: bool = _setting(True, check=_switch)
     random_state: int | None = _setting(0, check=check_seed)
 
 
@@ -164,7 +174,7 @@ class Recipe(Settings):
 
     @property
     def grouping(self) -> Grouping:
-        return Grouping(self.group, self.time)
+        return Grouping(self.group, self.time, fills_time=True)
 
     @property
     def abstains(self) -> bool:
@@ -191,7 +201,7 @@ class Recipe(Settings):
     def check(self, cases: CaseBase) -> None:
         """Refuse new settings that do not suit the cases. Stored ones may outlive a class."""
         self.grouping.groups(cases)
-        self.grouping.times(cases)
+        Grouping(time=self.time).times(cases)
         if self.costs or self.class_weights:
             outcome_type(cases).require(Classes, "costs" if self.costs else "class_weights")
             check_named(cases, self.costs, self.class_weights)

@@ -1,7 +1,7 @@
 """From the energies of a block of queries to their answers and probabilities."""
 
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -13,11 +13,13 @@ from cbr.cases import Table
 from cbr.cycle.adaptation.base import Adaptation
 from cbr.cycle.trust import fading
 from cbr.energy.adapted.energy import Adapted
+from cbr.energy.adapted.expected import Expected
+from cbr.energy.adapted.recency import KERNELS, LATEST, Timeline
 from cbr.energy.base import Energy
 from cbr.energy.neighbourhoods import Neighbourhoods, WholeBase, occurrences
 from cbr.energy.outcomes import OutcomeSimilarity
 from cbr.energy.ties import Ranking
-from cbr.errors import check_number
+from cbr.errors import InputError, check_number
 from cbr.kernels.rounding import round_keys, row_sums
 from cbr.lazy import cached_property
 from cbr.outcomes import Classes
@@ -46,6 +48,13 @@ def _is_share(_owner: object, field: "attrs.Attribute", value: float) -> None:
     check_number(field.name, value, least=0, most=1)
 
 
+def _shares(given: Iterable[float]) -> tuple[float, ...]:
+    shares = tuple(float(check_number("recency", x, positive=True)) for x in given)
+    if len(shares) not in (0, KERNELS):
+        raise InputError(f"recency must have {KERNELS} numbers, or none.")
+    return shares
+
+
 @attrs.frozen
 class Calibration:
     """What is fitted on cases left out. The defaults serve a base too small for that.
@@ -53,7 +62,7 @@ class Calibration:
     T is `temperature` × the energy's scale. `smoothing` is the share of probability that is spread
     evenly over the classes. Probabilities fade if no text is as similar to the query's as
     `wording`: see trust/fading.py.
-    For `prior` and `strength`, see energy/adapted/energy.py.
+    For `prior`, `strength` and `recency`, see energy/adapted/energy.py.
     """
 
     bandwidth: float = attrs.field(default=0.05, validator=_in_range)
@@ -62,6 +71,7 @@ class Calibration:
     wording: float = attrs.field(default=0.0, validator=_is_share)
     prior: float = attrs.field(default=1.0, validator=_in_range)
     strength: float = attrs.field(default=1.0, validator=_in_range)
+    recency: tuple[float, ...] = attrs.field(default=(), converter=_shares)
 
 
 def boltzmann(energies: np.ndarray, temperature: float) -> np.ndarray:
@@ -83,7 +93,8 @@ class Answers:
         self.near, self.calibration = near, calibration
         self.energy = energy
         if near.expect is not None:
-            self.energy = energy.under(calibration().prior, calibration().strength)
+            fitted = calibration()
+            self.energy = energy.under(fitted.prior, fitted.strength, fitted.recency)
 
     @property
     def bandwidth(self) -> float:
@@ -222,6 +233,15 @@ def _adapted(adaptation: Adaptation, near: Neighbourhoods, queries: Table) -> np
     return outcomes
 
 
+def _aged(
+    expect: Callable[[Neighbourhoods], Expected],
+    timeline: Timeline,
+    pasts: np.ndarray,
+    near: Neighbourhoods,
+) -> Expected:
+    return expect(near)._replace(ages=timeline.ages(near.positions, pasts))
+
+
 @attrs.frozen
 class Reuse:
     """How outcomes are inferred: over the `k` best cases, or over all if `k` is None."""
@@ -244,6 +264,17 @@ class Reuse:
     def curves(self) -> "Curves | None":
         """The adaptation, if the energy is the one that reads what its curves expect."""
         return cast("Curves", self.adaptation) if isinstance(self.energy, Adapted) else None
+
+    def timeline(self, index: CaseIndex) -> Timeline | None:
+        """None unless cases are weighed by their age."""
+        energy, column = self.energy, self.grouping.time
+        if column is None or not isinstance(energy, Adapted) or not energy.free or energy.bandwidth:
+            return None
+        known = index.cache.get("timeline")
+        if known is None or known[0] != column:
+            times = cast(np.ndarray, self.grouping.times(index.cases))
+            known = index.cache["timeline"] = column, Timeline.of(times)
+        return known[1]
 
     def size(self, cases: int) -> int:
         return cases if self.k is None else min(self.k, cases)
@@ -296,12 +327,19 @@ class Reuse:
         """The same, from a search for k cases or more."""
         index = ranking.index
         found = ranking.counted(self.size(len(index)))
+        if (timeline := self.timeline(index)) is not None:
+            left_out = LeftOut.of(ranking.left_out)
+            pasts = timeline.pasts(queries, cast(str, self.grouping.time), left_out)
+            if self.chosen and self.k in self.energy.ks:
+                found = timeline.with_latest(found, ranking, pasts)
         near = Neighbourhoods(index, ranking.queries, found, self.outcome_similarity)
         near.ranking, near.left_out, near.strange = ranking, ranking.left_out, _strange(queries)
         near.stakes, near.newcomers = self.stakes(index), self.newcomers(index)
         near.situations = queries
         if self.curves is not None:
             near.expect = partial(self.curves.expected, queries=queries)
+            if timeline is not None:
+                near.expect = partial(_aged, near.expect, timeline, pasts)
         elif self.adaptation is not None:
             near.outcomes = _adapted(self.adaptation, near, queries)
         return near
@@ -343,6 +381,7 @@ class Reuse:
             plain = self.energy.compiled and not self.energy.uses_pairs and not self.adaptation
             width = size if whole else (size + 1) * (size + (0 if plain else len(points.array)))
             if self.curves is not None:
+                size += LATEST * bool(self.grouping.time)
                 width = (size + 1) * (2 * index.outcome_type.group_count + len(points.array) // 4)
             step = min(256, _BLOCK // max(1, width))
 

@@ -319,9 +319,9 @@ class Solution:
         """The few best matches that a person is shown."""
         index, (positions, keys, _) = self._answers.near.index, self._ranked
         group = self._trust.state.model.recipe.group
-        slots = attribution.distinct(index.cases, positions[:MOST_WEIGHED], group)[
-            : attribution.GRID
-        ]
+        order = attribution.foremost(self._answers, self._row)[:MOST_WEIGHED]
+        slots = order[attribution.distinct(index.cases, positions[order], group)]
+        slots = slots[: attribution.GRID]
         return matches(index, self._query, positions[slots], keys[slots])
 
     @cached_property

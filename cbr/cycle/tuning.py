@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import attrs
 import numpy as np
@@ -100,7 +100,8 @@ def _stacked(blocks: list[np.ndarray], padding: float) -> np.ndarray:
 
 def _untuned(energy: Energy) -> Calibration:
     given = {"bandwidth": energy.bandwidth, "temperature": energy.temperature or bool(energy.ks)}
-    return Calibration(**{name: float(value) for name, value in given.items() if value})
+    fields: dict[str, Any] = {name: float(value) for name, value in given.items() if value}
+    return Calibration(**fields)
 
 
 def _calibrated(trial: _Trial, truth: np.ndarray, selected: bool) -> Calibration:

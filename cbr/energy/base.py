@@ -2,6 +2,7 @@
 
 import abc
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -70,19 +71,20 @@ class Energy(abc.ABC):
 
     def tuned(
         self, blocks: Sequence[Neighbourhoods], truths: Sequence[np.ndarray], *, selected: bool
-    ) -> dict[str, float] | None:
+    ) -> dict[str, Any] | None:
         """The fields of its calibration, if it fits them itself, on references in blocks.
 
         `selected` says that the cases were chosen to suit those references.
         """
         return None
 
-    def under(self, prior: float, strength: float) -> "Energy":
+    def under(self, prior: float, strength: float, recency: tuple[float, ...] = ()) -> "Energy":
         """With those fields of the calibration, if it reads them.
 
         Args:
             prior: the weight of the curves beside the cases.
             strength: the share by which an outcome is adapted.
+            recency: the shares of the kernels of age, or none.
 
         Returns:
             This energy, or a copy.

@@ -141,6 +141,7 @@ class Settings(Body):
     k: K | Literal["auto"] = "auto"
     abstain: Share | None = None
     min_familiarity: Share | None = None
+    relearn: bool = True
 
 
 class PlainJob(Body):

@@ -187,5 +187,19 @@ class InUse(TypedDict):
     active: Annotated[int, Field(description="How many cases are in use now.")]
 
 
+class Period(TypedDict):
+    first: Any
+    last: Any
+    cases: int
+    error: float
+    constant_error: float
+    coverage: float | None
+    unfamiliar: float | None
+
+
+class TrackRecord(TypedDict):
+    periods: list[Period]
+
+
 class Curves(TypedDict):
     curves: list[dict[str, Any]]

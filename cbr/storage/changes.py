@@ -12,10 +12,10 @@ from cbr.cycle.state.receipts import Receipt
 from cbr.cycle.state.snapshot import Change
 from cbr.similarity import Similarity
 from cbr.storage import embeddings, migrations
-from cbr.storage.checks import check_cases, checked_ids, checked_time, expect
+from cbr.storage.checks import check_cases, checked_ids, checked_tests, checked_time, expect
 from cbr.storage.records import Record
 
-_LOGGED = ("retain", "revise", "update", "remove", "prune", "restore", "tag", "untag")
+_LOGGED = ("retain", "revise", "update", "remove", "prune", "restore", "tag", "untag", "test")
 
 
 def can_log(change: Change) -> bool:
@@ -25,7 +25,7 @@ def can_log(change: Change) -> bool:
 
 def replay_cost(change: Change, cases: int) -> int:
     """Roughly, in retains. Any other change copies a column or more."""
-    return 1 if change.action == "retain" else 1 + cases // 1000
+    return 1 if change.action in ("retain", "test") else 1 + cases // 1000
 
 
 def to_record(change: Change, measure: Similarity) -> Record:
@@ -38,6 +38,8 @@ def to_record(change: Change, measure: Similarity) -> Record:
         data["outcome"] = codec.encode(change.outcome)
     if change.detail:
         data["detail"] = codec.encode(change.detail)
+    if change.tests is not None:
+        data["tests"] = codec.encode(change.tests)
     if change.receipt:
         data["receipt"] = change.receipt
     return Record.of(change.action, data)
@@ -67,7 +69,10 @@ def from_record(record: Record, base: CaseBase) -> Change:
     migrations.revised_outcome(outcome, base)
     detail, time = dict(codec.decode(data.get("detail", {}))), checked_time(data["time"])
     receipt = Receipt(*data["receipt"]) if "receipt" in data else None
-    return Change(record.name, ids, cases, outcome, detail=detail, receipt=receipt, time=time)
+    tests = checked_tests(codec.decode(data["tests"])) if record.name == "test" else None
+    return Change(
+        record.name, ids, cases, outcome, detail=detail, receipt=receipt, tests=tests, time=time
+    )
 
 
 def _table(like: Table, columns: list[list[Any]], length: int) -> Table:

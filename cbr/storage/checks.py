@@ -9,6 +9,7 @@ from cbr import limits
 from cbr.cases import Attribute, CaseBase, Id, Schema, Table
 from cbr.cases.schema import CONTINUOUS, KINDS
 from cbr.cases.values import to_days
+from cbr.cycle.stream.record import untested
 
 # A time zone may put a date up to a day outside the calendar.
 _DAYS = (to_days(dt.date.min) - 1, to_days(dt.date.max) + 2)
@@ -72,3 +73,11 @@ def check_cases(cases: CaseBase) -> CaseBase:
         name = table.attributes[wrong.argmax()].name
         expect(not wrong.any(), f"a value of {name!r} is out of range")
     return cases._checked()
+
+
+def checked_tests(tests: Any) -> np.ndarray:
+    """Rows of a track record."""
+    like = untested(0)
+    sound = isinstance(tests, np.ndarray) and tests.dtype == like.dtype
+    expect(sound and tests.shape[1:] == like.shape[1:], "the track record is malformed")
+    return tests

@@ -21,8 +21,8 @@ def schema(data: dict[str, Any]) -> dict[str, Any]:
 
 
 def identity(data: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 has the ids alone, and format 2 no times of erased events."""
-    return {"tags": {}, "receipts": [], "embeddings": [], "erased": []} | data
+    """Format 1 has the ids alone, and format 2 no times of erased events or track record."""
+    return {"tags": {}, "receipts": [], "embeddings": [], "erased": [], "record": {}} | data
 
 
 def revised_outcome(outcome: object, cases: CaseBase) -> None:
@@ -44,7 +44,7 @@ def model(data: dict[str, Any]) -> dict[str, Any]:
     data = {"corrections_reach": False} | data
     if "settings" not in data:
         return data
-    recipe = dict(data["settings"])
+    recipe = {"relearn": False, **data["settings"]}
     fitted = {name: recipe.pop(name) for name in _PLUGINS} | {"k": recipe["k"]}
     if isinstance(data.get("waiting") or fitted["similarity"], Additive) and not fitted["adapt"]:
         recipe["adapt"] = "none"  # that measure brought no adaptation with it

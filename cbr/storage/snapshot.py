@@ -14,10 +14,18 @@ from cbr.cycle.inner import state_of
 from cbr.cycle.model import Model
 from cbr.cycle.state.receipts import Receipts
 from cbr.cycle.state.snapshot import ACTIVE, PRUNED, Event, State, check_classes, first_free_id
+from cbr.cycle.stream import record as stream
 from cbr.cycle.trust import assessment as trust
 from cbr.similarity.index import CaseIndex
 from cbr.storage import embeddings, migrations, models
-from cbr.storage.checks import check_cases, check_schema, checked_ids, checked_time, expect
+from cbr.storage.checks import (
+    check_cases,
+    check_schema,
+    checked_ids,
+    checked_tests,
+    checked_time,
+    expect,
+)
 from cbr.storage.records import Record
 
 _NAMES = ("schema", "model", "ids", "status", "retired", "history", "vocabularies")
@@ -38,6 +46,7 @@ def to_records(state: State) -> list[Record]:
         "tags": {name: sorted(ids, key=repr) for name, ids in state.tags.items() if ids},
         "receipts": list(state.receipts.receipts),
         "erased": sorted(state.erased),
+        "record": codec.encode(attrs.asdict(state.record)),
         "embeddings": embeddings.to_data(state.model.measure, cases.situations),
     }
     return [
@@ -134,8 +143,18 @@ def from_records(
         tags=tags,
         receipts=Receipts.of(identity["receipts"]),
         erased=frozenset(map(checked_time, identity["erased"])),
+        record=_track_record(codec.decode(identity["record"]), len(ids)),
     )
     return migrations.revised_cases(state), rest
+
+
+def _track_record(data: dict[str, Any], size: int) -> stream.Record:
+    counts = dict(data)
+    tests = checked_tests(counts.pop("tests", stream.untested(0)))
+    expect(all(type(x) is int and x >= 0 for x in counts.values()), "a count is malformed")
+    record = stream.Record(tests, **counts)
+    expect(record.current <= len(tests) <= size - record.waiting, "the track record is too long")
+    return record
 
 
 def _schema(data: dict[str, Any]) -> Schema:

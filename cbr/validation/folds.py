@@ -35,11 +35,13 @@ def _column(cases: CaseBase, option: str, name: object) -> tuple[Attribute, np.n
 class Grouping:
     """A case is judged without the others of its `group`, and by cases earlier in `time` alone.
 
-    Each is the name of a column, compared or ignored, or None.
+    Each is the name of a column, compared or ignored, or None. With `fills_time`, a case that was
+    retained without a time has the latest of those that came before it.
     """
 
     group: str | None = None
     time: str | None = None
+    fills_time: bool = False
 
     def groups(self, cases: CaseBase) -> np.ndarray | None:
         """Each case's group as 0, 1 ... A case with a gap there is a group of its own."""
@@ -70,6 +72,9 @@ class Grouping:
                 f"{attribute.kind}. Declare its kind."
             )
         if (gaps := np.isnan(values)).any():
+            if self.fills_time:
+                earliest = 0.0 if gaps.all() else np.nanmin(values)
+                return np.where(gaps, np.fmax(np.fmax.accumulate(values), earliest), values)
             id = cases.id_list[int(gaps.argmax())]
             raise InputError(f"The case {shown(id)} has no {self.time!r} to be ordered by.")
         return values

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from cbr.cycle import Engine
-from cbr.cycle.inner import SETTINGS, Event, state_of
+from cbr.cycle.inner import SETTINGS, Event, by_period, state_of
 from cbr.formatting import counted, percent, rounded, value_text
 from cbr.outcomes import outcome_type
 from cbr.views import Listing
 from cbr.views.scores import score_text
 
+_PERIODS = 6  # of a track record, which must fit on a screen with the rest
 _MOST_IDS = 5  # on the line of a change
 
 
@@ -58,6 +59,7 @@ def fields(engine: Engine) -> dict[str, str]:
         "Group": given["group"],
         "Time": given["time"],
         "Retain": given["retain"],
+        "Relearn": "" if given["relearn"] else "only on a refit",
     }
     return {name: text for name, text in found.items() if text}
 
@@ -75,6 +77,26 @@ def trials(engine: Engine) -> Listing:
 def choice(engine: Engine) -> str | None:
     """Why "auto" took this similarity, if that needs saying."""
     return next((trial["reason"] for trial in engine.trials if trial.get("reason")), None)
+
+
+def track_record(engine: Engine) -> Listing:
+    """How the retained cases were answered, by period."""
+    state = state_of(engine)
+    periods = by_period(state, _PERIODS)
+    error = rounded if periods and state.index.outcome_type.interpolates else percent
+
+    def row(period: Mapping[str, Any]) -> list[str]:
+        shares = [period["coverage"], period["unfamiliar"]]
+        return [
+            value_text(period["last"]),
+            f"{period['cases']:,}",
+            error(period["error"]),
+            error(period["constant_error"]),
+            *("" if share is None else percent(share) for share in shares),
+        ]
+
+    header = ["retained up to", "cases", "error", "a constant's", "90% coverage", "unfamiliar"]
+    return Listing(header, list(map(row, periods)))
 
 
 def _detail(value: Any) -> str:

@@ -32,3 +32,11 @@ def test_costs_and_groups_are_stored_and_can_be_changed(run):
     assert min(cbr.load("wood.cbr").cases.to_pandas()["grade"].value_counts()) >= 3
     shown = run("configure wood.cbr --cost none --group none --class-weight balanced").out
     assert "balanced" in shown and "Costs" not in shown and "Group" not in shown
+
+
+def test_info_shows_the_track_record_and_relearning_can_be_turned_off(run):
+    assert "only on a refit" in run(f"{FIT} --no-relearn").out
+    assert "retained up to" not in run("info wood.cbr").out
+    run("retain wood.cbr length=8 wood=oak grade=good")
+    assert "retained up to" in run("info wood.cbr").out
+    assert "only on a refit" not in run("configure wood.cbr --relearn").out

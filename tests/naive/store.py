@@ -85,6 +85,10 @@ class Store:
         self.history.append(("purge", []))
         self.fitted_on = self.fitted_on and [row for _, row in self.cases()]
 
+    def refit(self):
+        self.history.append(("refit", []))
+        self.fitted_on = [row for _, row in self.cases()]
+
     def spread(self):
         """Once a purge has left nothing to fit on, each change brings a new fit."""
         values = [row["x"] for row in self.fitted_on or dict(self.cases()).values()]

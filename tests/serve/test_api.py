@@ -233,3 +233,12 @@ def test_a_large_base_is_searched_and_mapped(client_of, tmp_path):
     assert {(each["case"]["town"], each["case"]["risk"]) for each in found} == {("Rye", "bad")}
     result = client.done("map")["result"]
     assert (len(result["points"]), result["total"]) == (3000, 100_000)
+
+
+def test_the_track_record(client):
+    assert client.get("/model/track-record").json() == {"periods": []}
+    answer = client.post("/solve", json={"query": NEW["case"]}).json()["outcome"]
+    client.post("/cases", json=NEW)
+    (period,) = client.get("/model/track-record").json()["periods"]
+    assert (period["cases"], period["error"]) == (1, answer != NEW["outcome"])
+    assert client.get("/model/track-record?periods=0").status_code == 422

@@ -12,6 +12,8 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 
 import cbr
 from cbr import registry
+from cbr.cycle.inner import state_of
+from cbr.cycle.stream import relearning
 from cbr.errors import InputError, StorageError
 from cbr.storage import database, live
 from tests.naive.store import Refused, Store
@@ -50,7 +52,7 @@ class Machine(RuleBasedStateMachine):
         self.folder = tempfile.TemporaryDirectory()
         self.path = Path(self.folder.name) / "model.cbr"
         self.naive = Store(FIRST)
-        self.memory = cbr.Engine(cbr.CaseBase.from_table(FIRST, "y"))
+        self.memory = cbr.Engine(cbr.CaseBase.from_table(FIRST, "y"), reuse="coat")
         cbr.save(self.memory, self.path)
         self.live = [cbr.connect(self.path), cbr.connect(self.path)]
 
@@ -167,6 +169,8 @@ class Machine(RuleBasedStateMachine):
 
     @invariant()
     def agree(self):
+        if [each.action for each in self.memory.history[len(self.naive.history) :]] == ["refit"]:
+            self.naive.refit()
         self.check(self.memory)
         self.check(self.live[0])
         remembered, stored = repr((self.naive.rows, self.memory.history)), self.path.read_bytes()
@@ -180,6 +184,8 @@ class Machine(RuleBasedStateMachine):
         assert [(each.action, list(each.ids)) for each in engine.history] == self.naive.history
         settings = {"k": engine.k, "reuse": registry.name_of(engine.reuse)}
         assert settings == self.naive.settings
+        records = [state_of(each).record for each in (engine, self.memory)]
+        assert len({(len(x.tests), x.waiting, x.changed) for x in records}) == 1
         assert engine.similarity.spreads.get("x", 0) == self.naive.spread()
         if active:
             kinds = self.memory.cases.kinds
@@ -190,6 +196,8 @@ class Machine(RuleBasedStateMachine):
 
 def test_engines_agree_with_a_naive_store(monkeypatch):
     monkeypatch.setattr(live, "BACKLOG", 5)
+    monkeypatch.setattr(relearning, "BATCH", 2)
+    monkeypatch.setattr(relearning, "FEWEST_CHANGES", 3)
     # No crash is part of this test, so it need not wait for the disk.
     monkeypatch.setattr(database, "_SETTINGS", (*database._SETTINGS, "synchronous = OFF"))
     run_state_machine_as_test(Machine, settings=settings(max_examples=30, stateful_step_count=25))

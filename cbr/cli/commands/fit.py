@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from pathlib import Path
+from typing import Any
 
 from cbr.cli import describing, inputs, outputs
 from cbr.cli.flags import UsageError
@@ -23,13 +24,15 @@ def run_fit(args: Namespace) -> None:
     if args.output is not None:
         planning = args.max_cases is not None
         check_replaceable(args.output, overwrite=args.overwrite, planning=planning)
-    options = inputs.fit_options(args) | {
+    options: dict[str, Any] = inputs.fit_options(args)
+    options |= {
         "similarity": inputs.similarity(inputs.similarity_name(args)),
         "k": args.k,
         "adapt": inputs.plugin("adapt", args.adapt),
         "retain": inputs.plugin("retain", args.retain),
         "abstain": args.abstain,
         "min_familiarity": args.min_familiarity,
+        "relearn": not args.no_relearn,
     }
     screen, cases = Screen(), inputs.case_file(args).cases
     describing.show_columns(screen, cases)

@@ -24,6 +24,9 @@ def run_info(args: Namespace) -> None:
     screen.say()
     describing.show_columns(screen, engine.cases)
     describing.show_trials(screen, engine)
+    if "Similarity" in fields and (record := models.track_record(engine)).rows:
+        screen.say()
+        screen.table(*record)
     if args.history and history:
         screen.say()
         screen.table(*models.history(engine))

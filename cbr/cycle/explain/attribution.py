@@ -14,11 +14,14 @@ from cbr.cycle.adaptation.curves import Curves
 from cbr.cycle.retrieve import Match, matches
 from cbr.cycle.reuse import Answers
 from cbr.energy.adapted.energy import Adapted
+from cbr.energy.removal import reweighted
 from cbr.validation.folds import Grouping
 
 # A large base is stood for by the query's best cases, and an even sample of the rest.
 _BEST, _OTHERS = 250, 1500
 _STEPS = 48
+# A move that is worth a sentence: in a probability, and in the usual error of a number's curves.
+_NOTABLE, _NOTABLE_IN_NOISE = 0.05, 0.25
 GRID = 5  # precedents
 UNEXPLAINED = "(unexplained)"
 
@@ -81,6 +84,16 @@ def adjustments(
     ]
 
 
+def foremost(answers: Answers, row: int) -> np.ndarray:
+    """The slots of a query's ranked cases: by similarity or, where age counts too, by weight."""
+    near, energy = answers.near, answers.energy
+    count = len(near.ranked(row)[0])
+    if not (isinstance(energy, Adapted) and energy.recency):
+        return np.arange(count)
+    weights = energy.weights(near, answers.bandwidth)[row, near.weighted()[row] > 0]
+    return np.argsort(-weights, kind="stable")
+
+
 def distinct(cases: CaseBase, positions: np.ndarray, group: str | None) -> np.ndarray:
     """The slots of ranked cases that are no copy of an earlier one, nor of the same subject."""
     some = cases.take(positions)
@@ -98,6 +111,24 @@ def _answered(answers: Answers, row: int) -> float:
     if answers.near.outcome_type.interpolates:
         return float(answers.targets[row])
     return float(answers.probabilities[row, answers.winners[row]])
+
+
+def recency_effect(answers: Answers, row: int) -> tuple[float, float] | None:
+    """The answer if no case were older than another, and as it is; None if they hardly differ."""
+    near = answers.near
+    if near.expect is None or near.expected.ages is None or not answers.calibration().recency:
+        return None
+    alike = reweighted(near, np.array([row]), near.weighted()[[row]])
+    ages = near.expected.ages[[row]]
+    alike.expected = alike.expected._replace(ages=np.full(ages.shape, np.median(ages)))
+    ageless, scale = Answers(answers.energy, alike, answers.calibration), near.expected.scale
+    final = _answered(answers, row)
+    if scale is None:
+        other = float(ageless.probabilities[0, answers.winners[row]])
+        return (other, final) if abs(other - final) >= _NOTABLE else None
+    other = float(ageless.targets[0])
+    apart = np.ptp(scale.of(np.array([other, final])))
+    return (other, final) if apart >= _NOTABLE_IN_NOISE * scale.noise else None
 
 
 def _effects(

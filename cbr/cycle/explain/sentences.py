@@ -1,6 +1,7 @@
 """A solution in a few plain sentences."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,9 +10,10 @@ from cbr.cases import Table
 from cbr.cases.query.filters import Filter, Not
 from cbr.cases.strict_json import as_text
 from cbr.cycle.corrections import Corrected
-from cbr.cycle.explain.attribution import UNEXPLAINED, Adjustment
+from cbr.cycle.explain.attribution import UNEXPLAINED, Adjustment, recency_effect
 from cbr.cycle.retrieve import Match, matches
 from cbr.cycle.reuse import Answers
+from cbr.cycle.trust.scales import UNFAMILIAR
 from cbr.formatting import clipped, listed, percent, rounded, similarity_text
 from cbr.lazy import cached_property
 
@@ -25,7 +27,6 @@ _LONGEST = 60
 _NEAR = 0.25
 # A contribution below this share of the greatest is not worth a mention.
 _SLIGHT = 0.1
-_UNFAMILIAR = 0.02
 
 
 def _text(value: Any, digits: int = 6) -> str:
@@ -50,13 +51,14 @@ class Explainer:
         if not self.solution.has_evidence:
             yield "No case resembles the query, so this rests on all the outcomes alike."
             return
-        if (familiarity := self.solution.familiarity) < _UNFAMILIAR:
+        if (familiarity := self.solution.familiarity) < UNFAMILIAR:
             yield (
                 f"The query is unusual: {percent(1 - familiarity, 0)} of the known cases have "
                 "closer matches than it has. Take the answer with care."
             )
         yield from self._movers()
         yield from self._beyond_curves()
+        yield from self._recency()
         named = self.solution._precedents[:PRECEDENTS]
         yield from self._precedents(named)
         if (rival := self._rival()) and rival.id not in (match.id for match in named):
@@ -150,11 +152,19 @@ class Explainer:
         if alone != final:
             yield f"The learnt curves alone give {alone}, and the precedents move that to {final}."
 
+    def _recency(self) -> Iterator[str]:
+        if not self.solution.corrections and (found := recency_effect(self.answers, self.row)):
+            text = rounded if self.kind.interpolates else partial(percent, places=0)
+            ageless, final = map(text, found)
+            yield f"Recent cases count more: if age played no part, {final} would be {ageless}."
+
     def _precedents(self, named: list[Match]) -> Iterator[str]:
         """The most similar first, whatever its outcome."""
         adjustments = {each.match.id: each for each in self.solution.adjustments}
+        aged = getattr(self.answers.energy, "recency", ())
+        first = "The precedent that counts most" if aged else "The closest precedent"
         for place, match in enumerate(named):
-            which = "Another" if place else "The closest precedent"
+            which = "Another" if place else first
             sentence = f"{which} is case {self._case(match)}."
             if self.kind.interpolates and match.id in adjustments and not match.identical:
                 yield f"{sentence} It {self._changes(adjustments[match.id])}."

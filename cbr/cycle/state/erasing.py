@@ -114,6 +114,7 @@ def _erasing(state: State, ids: list[Id], model: Model, *, relearn: bool | None)
     blur = _Blur(_versions(state, ids), known)
     model = _blurred(model, blur)
     too_few = model.curated and len(known) < len(state.retired) + len(ids)
+    too_few = too_few and model.most_archived is None
     wanted = blur.found if relearn is None else relearn
     if model.provisional or (wanted and not too_few and not model.by_hand):
         try:
@@ -146,3 +147,23 @@ def erasing_archive(state: State) -> Change:
     if (state.status[leaving] == PRUNED).any():
         return _erasing(state, ids, assessment.without_archive(state), relearn=False)
     return _erasing(state, ids, state.model, relearn=None)
+
+
+def bounding_archive(state: State) -> Change | None:
+    """Erase the oldest pruned cases, if the retain policy keeps fewer. Marked ones stay.
+
+    An erasure rewrites the file, so it makes room for a quarter more.
+    """
+    most = state.model.most_archived
+    if most is None or np.count_nonzero(state.marks == PRUNED) <= most:
+        return None
+    cases, spare = state.everything, state.status == PRUNED
+    spare[cases.positions(frozenset().union(*state.tags.values()))] = False
+    oldest = np.flatnonzero(spare)
+    if len(oldest) <= most:
+        return None
+    if (times := state.model.recipe.grouping.times(cases)) is not None:
+        oldest = oldest[np.argsort(times[oldest], kind="stable")]
+    ids = cases.id_list.take(oldest[: len(oldest) - most * 3 // 4].tolist())
+    change = _erasing(state, ids, state.model, relearn=False)
+    return attrs.evolve(change, detail={"by": "budget", "archive": most})

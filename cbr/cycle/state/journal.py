@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from typing import Any, NamedTuple, Protocol
 
 from cbr.cycle.state.snapshot import Change, State
+from cbr.cycle.stream.relearning import before_change, upkeep
 from cbr.errors import CBRError, warn
 from cbr.resources import Lock
 
@@ -138,6 +139,8 @@ class Transactions:
             try:
                 with draft.block():
                     yield
+                    while draft.changes and (due := upkeep(state, draft.state, draft.changes)):
+                        self.apply(due)
                 if draft.blocks:
                     raise CBRError("A task's transaction inside this one is still open.")
                 if draft.changes:
@@ -149,8 +152,10 @@ class Transactions:
         """Inside `open`."""
         draft = self._thread_draft()
         assert draft is not None
+        if tests := before_change(draft.state, change):
+            self.apply(tests)
         change = draft.state.completed(change)
         draft.state = draft.state.after(change)
         draft.changes.append(change)
-        if change.action != "retain" and (stranded := draft.state.stranded()):
+        if change.action not in ("retain", "test") and (stranded := draft.state.stranded()):
             self.apply(Change("restore", stranded, detail={"by": "correction"}))

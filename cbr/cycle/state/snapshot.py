@@ -14,6 +14,7 @@ from cbr.cases.shared import SharedList
 from cbr.cycle.model import PROVISIONAL_SIZE, Model
 from cbr.cycle.recipe import Recipe
 from cbr.cycle.state.receipts import Receipt, Receipts
+from cbr.cycle.stream.record import OVERHEAD, Record, untested
 from cbr.errors import DuplicateId, InputError, shown
 from cbr.similarity.index import CaseIndex
 
@@ -45,7 +46,8 @@ class Change:
     `outcome`. update: the ids become `cases`. remove, prune: the ids are archived. restore:
     they come back. purge: they are erased, and `cases` are the rest. tag, untag: they gain or lose
     `detail["name"]`. add_column: `cases` are all the cases, widened. refit, tune, configure: only
-    `model`.
+    `model`. test: `tests` join the track record, and `detail` is what they taught; it
+    leaves no entry in the history.
 
     With any action, `model` replaces the model if it is given, `index` is the active cases under
     it, and `detail` goes into the history.
@@ -59,6 +61,7 @@ class Change:
     index: CaseIndex | None = None
     detail: Mapping[str, Any] = attrs.field(factory=dict)
     receipt: Receipt | None = None
+    tests: np.ndarray | None = None
     time: float = attrs.field(factory=time.time)
 
 
@@ -118,6 +121,7 @@ class State:
     tags: Mapping[str, frozenset[Id]] = attrs.field(factory=dict)
     receipts: Receipts = attrs.field(factory=Receipts)
     erased: frozenset[float] = frozenset()
+    record: Record = attrs.field(factory=Record)
 
     @classmethod
     def first(cls, cases: CaseBase, recipe: Recipe, *, tuned: bool = True) -> "State":
@@ -163,7 +167,9 @@ class State:
             if index.measure is not change.model.measure:
                 index = CaseIndex(index.cases, change.model.measure)
             fields |= {"model": change.model, "index": index}
-        if change.action != "purge":
+        if change.action != "test":
+            fields["record"] = _recorded(self, change)
+        if change.action not in ("purge", "test"):
             entries = fields.pop("entries", [(change.ids, change.detail)])
             events = [Event(change.time, change.action, *entry) for entry in entries]
             fields["history"] = self.history.extended(events)
@@ -229,6 +235,8 @@ class State:
     @property
     def is_abridged(self) -> bool:
         """Whether it is curated, and too many of its cases were erased to learn from the rest."""
+        if self.model.most_archived is not None:
+            return False  # the user has chosen to learn from the latest alone
         return self.model.curated and int((self.status != REMOVED).sum()) < len(self.retired)
 
     def refitted(self, model: Model | None = None, *, anew: bool = True) -> Change:
@@ -241,7 +249,7 @@ class State:
 
     def completed(self, change: Change) -> Change:
         """The change, with the new fit that a provisional model takes along."""
-        if not self.model.provisional or change.model is not None:
+        if not self.model.provisional or change.model is not None or change.action == "test":
             return change
         after = self.after(change)
         refit, size = after.refitted(), np.count_nonzero(after.status != REMOVED)
@@ -250,6 +258,37 @@ class State:
             refit.model, provisional=bool(size < PROVISIONAL_SIZE or refit.model.stand_in)
         )
         return attrs.evolve(change, model=model, index=refit.index)
+
+
+def _recorded(state: State, change: Change) -> Record:
+    """The track record after any change but a test."""
+    record, action, size = state.record, change.action, len(state.everything)
+    if action in ("retain", "revise", "update", "remove"):
+        record = record.changing(len(change.ids), len(change.ids) * (action == "retain"))
+    elif action == "add_column":
+        assert change.cases is not None
+        record = record.changing(int(np.isfinite(change.cases.situations.data[-1]).sum()))
+    elif action == "purge":
+        return record.without(state.everything.positions(change.ids), size)
+    if action == "refit":
+        debt = record.debt + OVERHEAD + int(np.count_nonzero(state.status != REMOVED))
+        return attrs.evolve(record, changed=0, debt=debt)
+    if change.model is None:
+        return record
+    if state.model.provisional:
+        return attrs.evolve(record.tested(untested(record.waiting)), current=0, changed=0)
+    same = change.model.calibration is state.model.calibration
+    return record if same else attrs.evolve(record, current=0)
+
+
+def _test(state: State, change: Change) -> dict[str, Any]:
+    assert change.tests is not None
+    if len(change.tests) > state.record.waiting:
+        raise InputError("There are more tests than retained cases.")
+    fields: dict[str, Any] = {"record": state.record.tested(change.tests)}
+    if change.detail:
+        fields["model"] = state.model.with_recency(**change.detail)
+    return fields
 
 
 def _retain(state: State, change: Change) -> dict[str, Any]:
@@ -384,5 +423,6 @@ _STEPS = {
     "restore": _restore,
     "purge": _purge,
     "refit": lambda state, change: {},
+    "test": _test,
     "tune": lambda state, change: {},
 }

@@ -6,7 +6,7 @@ interval or set is the outcomes whose score would not exceed that of rank ⌈(n 
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import attrs
 import numpy as np
@@ -15,6 +15,7 @@ from cbr.cycle.crossvalidation import CrossValidation
 from cbr.cycle.model import Model
 from cbr.cycle.reuse import Answers
 from cbr.cycle.state.snapshot import State
+from cbr.cycle.stream import coverage
 from cbr.cycle.trust.scales import Scores
 from cbr.cycle.tuning import each_block, for_tuning
 from cbr.energy.adapted.expected import Scale
@@ -76,6 +77,12 @@ def _spreads(answers: Answers) -> np.ndarray:
     Under adaptation by curves it is their mean residual, on the scale of the curves.
     """
     near = answers.near
+    if near.expect is not None and near.expected.ages is not None:
+        # Under drift the residuals share a part, which the answer has allowed for.
+        residuals = (near.expected.observed - near.expected.cases)[:, :, 0]
+        shares = cast(np.ndarray, answers.energy.weights(near, answers.bandwidth)) + 1e-300
+        shares /= row_sums(shares)[:, None]
+        return row_sums(shares * np.abs(residuals - row_sums(shares * residuals)[:, None]))
     if near.expect is not None:
         residuals = np.abs(near.expected.observed - near.expected.cases)[:, :, 0]
         return row_sums(near.weighted(residuals)) / row_sums(near.weighted())
@@ -124,6 +131,16 @@ def _judged(
     return np.hstack(found)
 
 
+def nonconformity(model: Model, answers: Answers, truth: np.ndarray, offset: float) -> np.ndarray:
+    """The score of each query's true outcome."""
+    if answers.near.outcome_type.interpolates:
+        scale = _scale(model)
+        errors = np.abs(scale.of(answers.targets) - scale.of(truth))
+        return (errors / (_spreads(answers) + offset)).clip(max=1e38)
+    own = np.where(answers.near.candidates == truth[:, None], _surprises(answers), np.nan)
+    return np.fmin.reduce(own, axis=1, initial=np.inf)
+
+
 def _scaled(errors: np.ndarray, spreads: np.ndarray) -> Scores:
     """With the offset that gives the narrowest intervals."""
 
@@ -161,8 +178,12 @@ class Bound:
         if outcome_type.interpolates != numeric:
             asked, other = ("intervals", "outcome sets")[:: 1 if numeric else -1]
             raise InputError(f"An outcome that is a {outcome_type.noun} has {other}, not {asked}.")
-        values, self.offset = scores(state)
         self.scale = _scale(state.model)
+        if (recorded := coverage.recorded_bound(state, level)) is not None:
+            self.score = recorded
+            self.offset = coverage.offset(state) if numeric else 1.0
+            return
+        values, self.offset = scores(state)
         rank = math.ceil(round((len(values) + 1) * level, 9))
         self.score = values[max(rank, 1) - 1] if max(rank, 1) <= len(values) else math.inf
         if self.score == math.inf:

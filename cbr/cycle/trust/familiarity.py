@@ -6,9 +6,11 @@ import numpy as np
 from cbr.cases import CaseBase
 from cbr.cases.query.coding import Queries
 from cbr.cycle.state.snapshot import State
+from cbr.cycle.stream import now
 from cbr.cycle.trust.scales import Scales
 from cbr.energy.neighbourhoods import Neighbourhoods
 from cbr.errors import InputError
+from cbr.search.base import LeftOut
 from cbr.similarity.base import Similarity
 from cbr.similarity.custom import as_similarity
 from cbr.similarity.index import CaseIndex
@@ -116,10 +118,20 @@ def familiarity(state: State, queries: Queries, near: Neighbourhoods | None = No
         raise InputError("The case base is empty, so no query is familiar.")
     index = index.for_query(queries.absent, {})
     table = _table(state, index, queries.absent)
-    if near is not None and near.index is index:
+    asked = now.no_later(state, queries.table)
+    if near is not None and near.index is index and asked is queries.table:
         keys = near.best_keys()
     else:
-        keys = index.nearest(index.measure.encode(queries.table), 1)[1][:, 0]
+        keys = index.nearest(index.measure.encode(asked), 1)[1][:, 0]
+    return table.searchsorted(keys, "right") / max(1, len(table))
+
+
+def on_arrival(state: State, count: int) -> np.ndarray:
+    """That of each of the last known cases, to the cases that came before it."""
+    index = _known(state)
+    table, places = _table(state, index, _WHOLE), np.arange(len(index))
+    earlier = LeftOut(times=places, now=places[-count:])
+    keys = index.nearest(index.points[-count:], 1, earlier)[1][:, 0]
     return table.searchsorted(keys, "right") / max(1, len(table))
 
 

@@ -7,6 +7,9 @@ import numpy as np
 
 from cbr.similarity.base import Similarity
 
+# About this share of ordinary queries are taken for unfamiliar.
+UNFAMILIAR = 0.02
+
 
 class Scores(NamedTuple):
     """Sorted nonconformity scores. That of a number is its error ÷ (its spread + `offset`)."""

@@ -12,11 +12,13 @@ The second is the ratio of the observed cases of a class to the expected, so it 
 
 import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import attrs
 import numpy as np
 
 from cbr import registry
+from cbr.energy.adapted import recency as by_age
 from cbr.energy.adapted.expected import Expected, closeness, distances
 from cbr.energy.adapted.table import ResidualTable
 from cbr.energy.base import Energy
@@ -41,6 +43,14 @@ _STRENGTHS = (1.0, 0.85, 0.3)
 _FLATTERY = 0.8
 # The weight of the curves where the cases may not move an answer.
 SILENT = 1e12
+# The shares of the kernels of age take a step for so many retained cases.
+_CASES_A_STEP = 16
+# A first fit takes about this many steps, over its references again and again.
+_FIRST_STEPS = 40
+# A slope is measured over this rise in a share.
+_NUDGE = 0.05
+# From here the strength can recover within a few hundred cases.
+_LEAST_STRENGTH = 1e-3
 
 
 class AdaptedStrategy(Strategy):
@@ -59,6 +69,7 @@ class Adapted(Energy, registry.Wrapping):
 
     `strength` is the share of the difference in expectation by which an outcome is adapted. Unless
     `free`, the cases leave the curves' answer as it is, which keeps a monotone one monotone.
+    Under a time, `recency` has the shares by which cases are weighed: see recency.py.
     """
 
     uses_bandwidth = True
@@ -68,14 +79,16 @@ class Adapted(Energy, registry.Wrapping):
     free: bool = True
     prior: float = 1.0
     strength: float = 1.0
+    recency: tuple[float, ...] = ()
 
     @property
     def wrapped(self) -> Kernel:
         """The energy that was asked for, whose name this one goes by."""
         return Kernel(bandwidth=self.bandwidth, temperature=self.temperature)
 
-    def under(self, prior: float, strength: float) -> "Adapted":
-        return attrs.evolve(self, prior=prior if self.free else SILENT, strength=strength)
+    def under(self, prior: float, strength: float, recency: tuple[float, ...] = ()) -> "Adapted":
+        prior = prior if self.free else SILENT
+        return attrs.evolve(self, prior=prior, strength=strength, recency=recency)
 
     def strategy(self, outcomes: OutcomeType) -> Strategy:
         return AdaptedStrategy(Kernel(), ResidualTable)
@@ -84,7 +97,10 @@ class Adapted(Energy, registry.Wrapping):
         return Kernel().rank_vote()
 
     def weights(self, near: Neighbourhoods, bandwidth: float) -> np.ndarray:
-        return near.weighted(closeness(distances(near.index.measure, near.keys), bandwidth))
+        away = distances(near.index.measure, near.keys)
+        if self.recency and (ages := near.expected.ages) is not None:
+            return near.weighted(by_age.weights(away, ages, bandwidth, self.recency))
+        return near.weighted(closeness(away, bandwidth))
 
     def _terms(self, expected: Expected, weights: np.ndarray) -> np.ndarray:
         """(queries, cases, 2 × width): each case's part of the numerator and the denominator."""
@@ -149,10 +165,12 @@ class Adapted(Energy, registry.Wrapping):
 
     def tuned(
         self, blocks: Sequence[Neighbourhoods], truths: Sequence[np.ndarray], *, selected: bool
-    ) -> dict[str, float]:
+    ) -> dict[str, Any]:
         eighth = np.concatenate([distances(x.index.measure, x.keys[:, :8]).max(1) for x in blocks])
         usable = eighth[(eighth > 0) & (eighth < np.inf)]
         unit = float(np.median(usable)) if len(usable) else 1.0
+        if self.free and self.bandwidth is None and blocks[0].expected.ages is not None:
+            return {"bandwidth": unit, "recency": self._first_shares(blocks, truths, unit)}
         bandwidths = [self.bandwidth] if self.bandwidth else [unit * x for x in _BANDWIDTHS]
         count, numeric = sum(map(len, truths)), blocks[0].outcome_type.interpolates
         losses = {}
@@ -172,6 +190,49 @@ class Adapted(Energy, registry.Wrapping):
         bandwidth, prior, strength = min(losses, key=losses.__getitem__)
         return {"bandwidth": bandwidth, "prior": prior, "strength": strength}
 
+    def _first_shares(
+        self, blocks: Sequence[Neighbourhoods], truths: Sequence[np.ndarray], bandwidth: float
+    ) -> tuple[float, ...]:
+        """Each step sees every reference, so that their order plays no part."""
+        sums = [_kernels(x, bandwidth) @ self._terms(x.expected, x.weighted()) for x in blocks]
+        shares = np.array(by_age.USUAL_SHARES)
+        for _ in range(min(_FIRST_STEPS, sum(map(len, truths)) // 4)):
+            slopes = [
+                self._slopes(near.expected, _nudged(shares) @ own, truth)
+                for near, own, truth in zip(blocks, sums, truths, strict=True)
+            ]
+            shares = np.array(by_age.bounded(shares * by_age.steps(np.vstack(slopes), 1.0)))
+        return by_age.bounded(shares)
+
+    def followed(self, near: Neighbourhoods, truth: np.ndarray, bandwidth: float) -> "Adapted":
+        """With `recency` and `strength` moved toward what would have answered those better."""
+        energy, kernels = self, _kernels(near, bandwidth)
+        for rows in np.array_split(np.arange(len(truth)), -(-len(truth) // _CASES_A_STEP)):
+            expected, masses = near.expected.take(rows), near.weighted()[rows]
+            shares = np.array(energy.recency)
+            weaker = attrs.evolve(energy, strength=energy.strength * (1 - _NUDGE))
+            sums = _nudged(shares) @ kernels[rows] @ energy._terms(expected, masses)
+            weakened = shares[None] @ kernels[rows] @ weaker._terms(expected, masses)
+            slopes = self._slopes(expected, np.hstack([sums, weakened]), truth[rows])
+            *factors, weakening = by_age.steps(slopes, len(rows) / _CASES_A_STEP)
+            strength = min(max(energy.strength / weakening, _LEAST_STRENGTH), 1.0)
+            recency = by_age.bounded(shares * factors)
+            energy = attrs.evolve(energy, recency=recency, strength=round_keys([strength]).item())
+        return energy
+
+    def _slopes(self, expected: Expected, sums: np.ndarray, truth: np.ndarray) -> np.ndarray:
+        """(queries, turns): the Brier score or the absolute error under the first turn's sums, and
+        then its slope toward each of the others, which are nudged.
+        """
+        answers = self._answers(expected, sums)
+        if expected.scale is None:
+            own = answers[np.arange(len(truth)), :, truth]
+            losses = (answers * answers).sum(axis=2) - 2 * own + 1
+        else:
+            losses = np.abs(answers[:, :, 0] - truth[:, None])
+        losses[:, 1:] = (losses[:, 1:] - losses[:, :1]) / _NUDGE
+        return losses
+
     def _loss(self, near: Neighbourhoods, sums: np.ndarray, truth: np.ndarray) -> float:
         """The sum of the log losses, or of the absolute errors."""
         answers = self._answers(near.expected, sums)[:, 0]
@@ -179,3 +240,15 @@ class Adapted(Energy, registry.Wrapping):
             return float(np.abs(answers[:, 0] - truth).sum())
         # The constant bounds what a wrong outcome among the references can cost.
         return float(-np.log(answers[np.arange(len(truth)), truth] + 1e-3).sum())
+
+
+def _kernels(near: Neighbourhoods, bandwidth: float) -> np.ndarray:
+    """(queries, kernels of age, cases)"""
+    assert near.expected.ages is not None
+    away = distances(near.index.measure, near.keys)
+    return by_age.kernels(away, near.expected.ages, bandwidth).transpose(0, 2, 1)
+
+
+def _nudged(shares: np.ndarray) -> np.ndarray:
+    """(1 + kernels, kernels): the shares, and then with each raised in turn."""
+    return shares * (1 + _NUDGE * np.eye(len(shares) + 1, len(shares), -1))

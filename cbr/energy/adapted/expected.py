@@ -37,18 +37,20 @@ class Expected(NamedTuple):
     """`query` is (queries, width), and `cases` and `observed` are (queries, cases, width).
 
     For classes they hold each class's probability, and `observed` is 1 for the case's own. For a
-    number the width is 1, and they are on the `scale`.
+    number the width is 1, and they are on the `scale`. Under a time, `ages` is (queries, cases).
     """
 
     query: np.ndarray
     cases: np.ndarray
     observed: np.ndarray
     scale: Scale | None
+    ages: np.ndarray | None = None
 
     def take(self, rows: np.ndarray, slots: np.ndarray | None = None) -> "Expected":
         """Of those queries and, given `slots` (rows, cases), of some of each one's cases."""
         at = rows if slots is None else (rows[:, None], slots)
-        return Expected(self.query[rows], self.cases[at], self.observed[at], self.scale)
+        ages = None if self.ages is None else self.ages[at]
+        return Expected(self.query[rows], self.cases[at], self.observed[at], self.scale, ages)
 
     def adapted(self) -> np.ndarray:
         """(queries, cases): each number, moved by the difference in what was expected."""

@@ -1,6 +1,6 @@
 """A retain policy that holds a live base to a size."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -24,6 +24,8 @@ from cbr.similarity.index import CaseIndex
 
 # How many pruned cases serve as references. A plugin written in Python gets fewer.
 _PRUNED, _PRUNED_IN_PYTHON = 4000, 200
+# Under a time, the references are the latest cases, this many for each place in the budget.
+_RECENT = 2
 # A base far over its budget sheds one in this many of the excess at a step.
 _SHEDDING = 20
 # An energy that is used itself is solved again for each of its k cases, so k is held to this.
@@ -42,6 +44,11 @@ def _weighing(model: Model, index: CaseIndex, size: int) -> tuple[int, Losses]:
         return min(k, vote.most_k), losses
     k = min(k, _MOST_K)
     return k, partial(own_losses, Loss(model, energy.margin(k)))
+
+
+def _latest(positions: np.ndarray, times: np.ndarray, count: int) -> np.ndarray:
+    """That many of them, the oldest first."""
+    return positions[np.argsort(times[positions], kind="stable")[max(0, len(positions) - count) :]]
 
 
 def _spare(index: CaseIndex, order: np.ndarray, state: State) -> np.ndarray:
@@ -87,11 +94,16 @@ class Budget:
 
     Influence is taken on the active cases and the latest 4,000 that were pruned: under a plugin's
     own energy, or else under a vote by rank and, where it is affordable, CoAT. Pinned cases and
-    each class's floor stay, and nothing is fitted again. A choice depends on the engine's cases
-    alone, so a reload changes none.
+    each class's floor stay. A choice depends on the engine's cases and model alone, so a reload
+    changes none.
+
+    Under `time`, the latest half of the budget stays too, and influence is taken on recent cases
+    alone, so that outdated ones go.
 
     Args:
         size: the most active cases.
+        archive: the most pruned cases. Beyond it the oldest are erased for good, unless they are
+            marked or corrected. By default none is.
 
     Raises:
         InputError: at a retain, if the pins and the floors leave no room for the new case.
@@ -105,8 +117,9 @@ class Budget:
     # What validation takes for its choices, which depend on the order in which the cases came.
     selection = Selection()
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, *, archive: int | None = None) -> None:
         self._size = check_count("size", size)
+        self._archive = None if archive is None else check_count("archive", archive, least=0)
         self._memos: WeakKeyDictionary[Engine, _Memo] = WeakKeyDictionary()
 
     @property
@@ -114,11 +127,17 @@ class Budget:
         """The most active cases."""
         return self._size
 
-    def __repr__(self) -> str:
-        return f"Budget({self.size})"
+    @property
+    def archive(self) -> int | None:
+        """The most pruned cases, or None for any number."""
+        return self._archive
 
-    def __reduce__(self) -> tuple[type, tuple[int]]:
-        return Budget, (self.size,)
+    def __repr__(self) -> str:
+        archive = "" if self.archive is None else f", archive={self.archive}"
+        return f"Budget({self.size}{archive})"
+
+    def __reduce__(self) -> tuple[Callable[[int], "Budget"], tuple[int]]:
+        return partial(Budget, archive=self.archive), (self.size,)
 
     def __call__(self, engine: Engine, case: Mapping[str, Any]) -> list[Id]:
         state = state_of(engine)
@@ -138,15 +157,17 @@ class Budget:
             return state.index.cases.ids
         compiled = index.measure.compiled and state.model.reuse.energy.compiled
         most = _PRUNED if compiled else _PRUNED_IN_PYTHON
-        pruned = np.flatnonzero(status == PRUNED)[-most:]
+        references = np.append(serials[:-1], np.flatnonzero(status == PRUNED)[-most:])
+        if (times := state.model.recipe.grouping.times(state.everything)) is not None:
+            references = _latest(np.sort(references), times, _RECENT * self.size)
         if memo is not None and len(memo.displaced) == 1 and memo.fits(state):
             window = memo.window
         else:
             window = self._window(state, most)
-        window.keep_only(np.append(serials, pruned))
+        window.keep_only(references)
         window.joined(index)
         window.add(serials[-1:], index.points[-1:], proposed.outcomes)
-        if len(absent := pruned[~np.isin(pruned, window.serials, kind="table")]):
+        if len(absent := references[~np.isin(references, window.serials, kind="table")]):
             cases = state.everything.take(absent)
             window.add(absent, index.measure.encode(cases.situations), cases.outcomes)
         displaced = self._shed(window, index, serials, state)
@@ -177,6 +198,9 @@ class Budget:
             influence = window.influence(index, serials)[:-1]
             # Rounded, so that the order of a sum does not break a tie.
             order = np.argsort((influence / (abs(influence).max() or 1)).round(9), kind="stable")
+            if (times := state.model.recipe.grouping.times(index.cases)) is not None:
+                young = _latest(np.arange(len(order)), times, self.size // 2)
+                order = np.append(order[~np.isin(order, young, kind="table")], young)
             leaving = _spare(index, order, state)[:count]
             if len(leaving) < count:
                 raise InputError(

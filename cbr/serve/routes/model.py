@@ -4,7 +4,7 @@ import numpy as np
 from starlette.concurrency import run_in_threadpool
 
 from cbr.cases.strict_json import jsonable
-from cbr.cycle.inner import engine_at
+from cbr.cycle.inner import by_period, engine_at
 from cbr.maintenance.plans.undoing import applied
 from cbr.serve import bodies, replies
 from cbr.serve.browsing import STATUSES
@@ -51,6 +51,12 @@ async def configure(body: bodies.Settings, service: Served) -> Reply:
     """Change the settings that are sent. The job `refit` changes the similarity."""
     await service.change(lambda engine: engine.configure(**body.given()))
     return await run_in_threadpool(read_model, service)
+
+
+@router.get("/model/track-record", response_model=replies.TrackRecord)
+def track_record(service: Served, periods: int = 10) -> Reply:
+    """By period, how the model answered the cases that it then retained."""
+    return Reply(jsonable({"periods": by_period(service.state(), periods)}))
 
 
 @router.get("/model/curves", response_model=replies.Curves)

@@ -1,0 +1,142 @@
+"""Answering the retained cases as they would have been answered before they came."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from cbr.cases import CaseBase, Id
+from cbr.cycle.reuse import Answers
+from cbr.cycle.state.snapshot import ACTIVE, REMOVED, Change, State
+from cbr.cycle.stream import coverage
+from cbr.cycle.stream.record import CONSTANT, COVERED, ERROR, LEVEL, SCORE, UNFAMILIAR, untested
+from cbr.cycle.trust import conformal, familiarity, scales
+from cbr.cycle.tuning import each_block
+from cbr.energy.adapted.energy import Adapted
+from cbr.energy.neighbourhoods import Neighbourhoods
+from cbr.errors import CBRError
+from cbr.search.base import LeftOut
+from cbr.similarity.index import CaseIndex
+from cbr.validation.folds import Grouping
+from cbr.validation.references import References
+
+# Of a bulk of cases, only so many of the last are tested. A plugin written in Python gets fewer.
+_MOST_TESTED, _MOST_IN_PYTHON = 5000, 100
+# The constant answer is that of so many cases, spread evenly over the earlier ones.
+_MOST_FOR_CONSTANT = 5000
+
+
+def _base(state: State, count: int) -> CaseIndex:
+    """The active cases, with those that were archived since the first of the last `count` came.
+
+    A policy that chose them had seen the outcomes that are to be answered.
+    """
+    first = state.everything.id_list[-count]
+    archived: list[Id] = []
+    for at in reversed(range(len(state.history))):
+        event = state.history[at]
+        if event.action == "retain" and first in event.ids:
+            break
+        if event.action in ("prune", "remove"):
+            archived += event.ids
+    if not archived:
+        return state.index
+    seen = state.status == ACTIVE
+    seen[state.everything.positions(set(archived))] = True
+    seen[-count:] = True
+    return CaseIndex(state.everything.take(np.flatnonzero(seen)), state.index.measure)
+
+
+def _earlier(cases: CaseBase, count: int, grouping: Grouping) -> LeftOut:
+    """Each of the last cases sees those of other groups before it: in time, if there is one."""
+    places = np.arange(len(cases))
+    if (times := grouping.times(cases)) is not None:
+        places[np.argsort(times, kind="stable")] = np.arange(len(cases))
+    groups = grouping.groups(cases)
+    groups = np.arange(len(cases)) if groups is None else groups
+    return LeftOut(groups, groups[-count:], places, places[-count:])
+
+
+def _references(state: State, count: int) -> tuple[CaseIndex, References]:
+    index = _base(state, count)
+    reuse = state.model.reuse
+    own = np.arange(len(index) - count, len(index))
+    ids = np.full(count, None)  # no part of the measure has met them
+    asked = index.cases.situations.take(own), index.points.take(own), index.targets(own)
+    if reuse.energy.uses_pairs and reuse.takes_whole(index):
+        # CoAT shares its work on a whole base among queries, so they must all see the same.
+        before = index.take(np.arange(len(index) - count), same_classes=True)
+        return before, References(*asked, np.full(count, -1), ids)
+    return index, References(*asked, own, ids, _earlier(index.cases, count, reuse.grouping))
+
+
+def _unfamiliar(state: State, count: int) -> np.ndarray:
+    known = state.status[-count:] != REMOVED
+    found = np.full(count, np.nan)
+    if known.any():
+        found[known] = familiarity.on_arrival(state, int(known.sum())) < scales.UNFAMILIAR
+    return found
+
+
+def _tests(state: State, count: int, patient: bool) -> tuple[np.ndarray, dict[str, object]]:
+    """Of the last cases, and what they teach of recency: see `Model.with_recency`."""
+    model = state.model
+    tests = untested(count)
+    index, references = _references(state, count)
+    calibration = model.calibration()
+    kind = index.outcome_type
+    offset = coverage.offset(state) if kind.interpolates else 1.0
+
+    def answered(near: Neighbourhoods) -> Answers:
+        near.ids = None
+        return Answers(model.reuse.energy, near, model.calibration)
+
+    before = state.everything.outcomes[: -state.record.waiting]
+    before = kind.foreign_targets(before[:: len(before) // _MOST_FOR_CONSTANT + 1])
+    before = before[kind.knows(before)]
+    constant = kind.baseline(before) if len(before) else references.truth[0]
+    bound = coverage.recorded_bound(state, LEVEL)
+    held_out = None
+    if bound is None and not kind.bounded:
+        held_out = conformal.scores(state) if patient else model.scales.scores
+    follower: Adapted | None = None
+    for rows, answers in each_block(model.reuse, index, references, answered):
+        truth = references.truth[rows]
+        outcomes = answers.near.outcome_type
+        tests[rows, ERROR] = outcomes.errors(answers.targets, truth).clip(max=1e38)
+        tests[rows, CONSTANT] = outcomes.errors(np.full(len(rows), constant), truth).clip(max=1e38)
+        if not kind.bounded:
+            tests[rows, SCORE] = conformal.nonconformity(model, answers, truth, offset)
+        if bound is not None:
+            tests[rows, COVERED] = tests[rows, SCORE] <= bound
+        elif held_out is not None:
+            scores = conformal.nonconformity(model, answers, truth, held_out.offset)
+            tests[rows, COVERED] = scores <= coverage.ranked(held_out.values, LEVEL)
+        if calibration.recency and model.follows_record and isinstance(answers.energy, Adapted):
+            follower = follower or answers.energy
+            follower = follower.followed(answers.near, truth, calibration.bandwidth)
+    tests[:, UNFAMILIAR] = _unfamiliar(state, count)
+    if follower is None:
+        return tests, {}
+    return tests, {"recency": list(follower.recency), "strength": follower.strength}
+
+
+def is_quick(state: State) -> bool:
+    """Whether tests cost so little that they are run as the cases come."""
+    return state.model.reuse.is_compiled(state.index)
+
+
+def testing(state: State, *, patient: bool = False) -> Change:
+    """The tests of all the cases that are waiting. Those that cannot be answered stay untested.
+
+    Only if `patient` are the few fits made that the first intervals of a model take.
+    """
+    tests = untested(state.record.waiting)
+    taught: dict[str, object] = {}
+    if state.everything.schema.outcome is None or state.model.provisional:
+        return Change("test", tests=tests)
+    most = _MOST_TESTED if is_quick(state) else _MOST_IN_PYTHON
+    if (count := min(len(tests), most, len(state.everything) - 1)) > 0:
+        # A plugin that fails on these cases says so when it is asked about them.
+        with suppress(CBRError):
+            tests[-count:], taught = _tests(state, count, patient)
+    return Change("test", tests=tests, detail=taught)
