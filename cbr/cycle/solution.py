@@ -8,7 +8,6 @@ import numpy as np
 
 from cbr.cases import Id, Table
 from cbr.cases.strict_json import jsonable
-from cbr.cycle.consult.gains import entropy
 from cbr.cycle.consult.questions import questions
 from cbr.cycle.corrections import Corrected, pull_on
 from cbr.cycle.explain import attribution
@@ -165,10 +164,10 @@ class Solution:
         """The attributes that the query leaves out, each with how much it is expected to settle the
         answer, the greatest first. See `Engine.questions`.
         """
-        trust, near, row = self._trust, self._answers.near, self._row
-        doubt = entropy(self._answers.probabilities[row]) if self._type.categorical else np.inf
-        point, absent = near.queries[row : row + 1], trust.queries.absent
-        return questions(trust.state, near.index, self._query, point, absent, float(doubt))
+        trust = self._trust
+        near = self._answers.near
+        point = near.queries[self._row : self._row + 1]
+        return questions(trust.state, near.index, self._query, point, trust.queries.absent)
 
     def _by_candidate(self, numbers: np.ndarray) -> dict[Any, float]:
         near = self._answers.near

@@ -54,6 +54,22 @@ def test_what_the_engine_does_not_compare_gains_nothing(table):
     assert engine.questions({"organ": "heart"})["pulse"] == 0
 
 
+def test_a_fault_guide_is_walked_like_a_tree():
+    rows = [
+        {"power": i & 1 > 0, "light": i & 2 > 0, "noise": i & 4 > 0, "smell": i > 7, "fix": f"f{i}"}
+        for i in range(16)
+    ]
+    engine = cbr.Engine(cbr.CaseBase.from_table(rows[:9], "fix"), k=1)
+    gains = engine.questions({"power": False, "light": False})
+    assert gains["noise"] == gains["smell"] > 0.9
+    assert engine.questions({"power": True, "light": True, "noise": True}) == {"smell": 0}
+
+
+def test_one_case_leaves_nothing_to_gain():
+    engine = cbr.fit(cbr.CaseBase.from_table([{"a": 1, "b": 2, "y": "u"}], "y"))
+    assert engine.questions({"a": 1}) == {"b": 0}
+
+
 def test_a_text_is_asked_for():
     faults = ["the paper is stuck in the tray", "all pages come out blank", "it makes a loud noise"]
     rows = [

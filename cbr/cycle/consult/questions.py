@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from cbr.cases import Table
+from cbr.cases import CaseBase, Table
 from cbr.cycle.consult import gains
 from cbr.cycle.corrections import uncompared
 from cbr.kernels.rounding import FARTHEST
@@ -43,6 +43,12 @@ def _sampled(index: CaseIndex, positions: np.ndarray, most: int) -> np.ndarray:
     return positions[shuffled_sample(index.cases.take(positions), most, 0)]
 
 
+def _are_singular(cases: CaseBase, positions: np.ndarray) -> bool:
+    """Whether most of those cases have a class or a solution of their own, as in a fault guide."""
+    distinct = len(np.unique(cases.outcomes[positions]))
+    return cases.outcome_column.kind != "number" and distinct > max(2, len(positions) / 2)
+
+
 def _around(index: CaseIndex, point: Table) -> Pool:
     """The best cases. Those that tie at the last place share the places that are left."""
     size = int(np.clip(len(index) // _PART, min(_FEWEST, (len(index) + 1) // 2), _MOST))
@@ -50,6 +56,9 @@ def _around(index: CaseIndex, point: Table) -> Pool:
     size = min(size, int(np.count_nonzero(keys > FARTHEST)))
     if not size:
         return _everywhere(index)
+    if _are_singular(index.cases, positions):
+        # Then a case that differs in a given value says nothing of those that match in full.
+        size = min(size, int(np.count_nonzero(keys >= index.own_keys(point)))) or size
     last = keys[size - 1 : size]
     if size == len(keys) or keys[size] < last:
         return Pool(positions[:size], np.full(size, 1 / size))
@@ -67,7 +76,7 @@ def _everywhere(index: CaseIndex) -> Pool:
 
 
 def _ranked(
-    state: "State", index: CaseIndex, pool: Pool, query: Table, absent: frozenset[str], doubt: float
+    state: "State", index: CaseIndex, pool: Pool, query: Table, absent: frozenset[str]
 ) -> dict[str, float]:
     cases, curves = index.cases.take(pool.positions), state.model.reuse.curves
     if curves is None:
@@ -75,27 +84,16 @@ def _ranked(
         found = gains.by_outcomes(cases, pool.weights, asked, state.index.measure)
     else:
         found = gains.by_curves(cases, pool.weights, query, absent, curves)
-    # No question can remove more doubt than there is.
-    greatest = max(found.values(), default=0.0)
-    factor = doubt / greatest if greatest > doubt else 1.0
     # Rounded, so that the order of a sum decides no tie.
-    bits = {name: round(max(0.0, found.get(name, 0.0) * factor), 9) for name in absent}
+    bits = {name: round(max(0.0, found.get(name, 0.0)), 9) for name in absent}
     return dict(sorted(bits.items(), key=lambda item: (-item[1], item[0])))
 
 
 def questions(
-    state: "State",
-    index: CaseIndex,
-    query: Table,
-    point: Table,
-    absent: frozenset[str],
-    doubt: float,
+    state: "State", index: CaseIndex, query: Table, point: Table, absent: frozenset[str]
 ) -> dict[str, float]:
-    """For one query, given both plain and as a point of the index that answered it.
-
-    `doubt` is the entropy of that answer, in bits.
-    """
-    return _ranked(state, index, _around(index, point), query, absent, doubt) if absent else {}
+    """For one query, given both plain and as a point of the index that answered it."""
+    return _ranked(state, index, _around(index, point), query, absent) if absent else {}
 
 
 def first_questions(state: "State") -> dict[str, float]:
@@ -103,4 +101,4 @@ def first_questions(state: "State") -> dict[str, float]:
     index = state.known_index()
     blank = index.cases.situations.coded_row({})
     absent = frozenset(index.cases.schema.names)
-    return _ranked(state, index, _everywhere(index), blank, absent, np.inf)
+    return _ranked(state, index, _everywhere(index), blank, absent)
