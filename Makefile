@@ -5,10 +5,13 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
 PLUGINS := $(dir $(wildcard plugins/*/pyproject.toml))
 
-.PHONY: demo test lowest lint docs bench accuracy field text plugin_speed
+.PHONY: demo workbench test lowest lint docs bench accuracy field text plugin_speed
 
 demo: $(VENV)/.core
 	$(BIN)/cbr demo
+
+workbench: $(VENV)/.serve
+	$(BIN)/cbr demo --serve
 
 test: $(VENV)/.dev
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --dist worksteal $(PYTEST_FLAGS)
@@ -64,6 +67,10 @@ $(VENV)/.core: pyproject.toml | $(BIN)/python
 	$(PIP) -e .
 	touch $@
 
+$(VENV)/.serve: pyproject.toml | $(BIN)/python
+	$(PIP) -e '.[serve]'
+	touch $@ $(VENV)/.core
+
 $(VENV)/.dev: pyproject.toml $(addsuffix pyproject.toml,$(PLUGINS)) | $(BIN)/python
 	$(PIP) -e '.[dev]' $(addprefix -e ./,$(PLUGINS))
-	touch $@ $(VENV)/.core
+	touch $@ $(VENV)/.core $(VENV)/.serve

@@ -118,6 +118,10 @@ class Selection(Body):
     descending: bool = False
 
 
+class Typed(Body):
+    text: Annotated[str, Field(max_length=limits.NAME)]
+
+
 class SignIn(Body):
     code: str
 
@@ -135,10 +139,11 @@ class Edit(Body):
     pinned: bool = False
     banned: bool = False
     confirmed: bool = False
+    status: Status = "active"
 
 
 class Settings(Body):
-    k: K | Literal["auto"] = "auto"
+    k: K | Literal["auto"] | None = Field("auto", description="Null takes every case.")
     abstain: Share | None = None
     min_familiarity: Share | None = None
     relearn: bool = True
@@ -158,6 +163,9 @@ class EvaluationJob(Body):
 class PlanJob(Body):
     kind: Literal["plan"]
     size: Annotated[int, Field(ge=1, le=2**31)] = Field(description="How many cases to keep.")
+    start: Annotated[str, Field(max_length=limits.NAME)] | None = Field(
+        None, description="An earlier plan's job. Its cases change as little as they can."
+    )
 
 
 class RefitJob(Body):

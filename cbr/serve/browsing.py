@@ -3,6 +3,8 @@
 import hashlib
 import io
 import re
+import sys
+import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import get_args
@@ -15,6 +17,7 @@ from cbr.cases import CaseBase, Id, values
 from cbr.cases.strict_json import as_text, jsonable
 from cbr.cycle.inner import ACTIVE, PRUNED, REMOVED, State
 from cbr.errors import InputError, unknown
+from cbr.readers.values.numbers import read_number
 from cbr.serve.replies import Case, Csv, Mark, Status
 from cbr.views.columns import Column, columns_of
 from cbr.writing import CsvWriter
@@ -22,6 +25,10 @@ from cbr.writing import CsvWriter
 STATUSES: dict[int, Status] = {ACTIVE: "active", PRUNED: "pruned", REMOVED: "removed"}
 MARKS: tuple[Mark, ...] = get_args(Mark)
 _MOST_WORDS = 10
+# A keyboard or a word processor picks one of these for the typist.
+_PLAIN_MARKS = str.maketrans("\u2018\u2019\u02bc\u201c\u201d\u2013\u2212", "'''\"\"--")
+_TRUTHS = {"no": 0.0, "yes": 1.0}
+_SHOWN_DIGITS = 10  # of a number in the workbench
 
 
 def located(state: State, text: str) -> tuple[Id, int]:
@@ -42,10 +49,26 @@ def listed(state: State, positions: Iterable[int]) -> list[Case]:
     return found
 
 
+def numbers_in(text: str) -> list[float]:
+    """What a text means as a number, under a decimal point and then under a decimal comma."""
+    meanings = dict.fromkeys(read_number(text.strip()).values())
+    return [number for number in meanings if abs(number) <= sys.float_info.max]
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).translate(_PLAIN_MARKS).casefold()
+
+
 def _having(column: Column, word: str) -> np.ndarray:
     attribute, labels = column.attribute, column.labels
-    found = [float(code) for code, each in enumerate(labels) if word in as_text(each).casefold()]
-    if not labels and attribute.kind != "boolean":
+    found = [float(code) for code, each in enumerate(labels) if word in _folded(as_text(each))]
+    if attribute.kind == "boolean":
+        found = [_TRUTHS[word]] if word in _TRUTHS else []
+    elif attribute.kind == "number" and (numbers := numbers_in(word)):
+        number = float(numbers[0])
+        rounding = 0 if number.is_integer() else 5 / 10**_SHOWN_DIGITS
+        return np.isclose(column.floats, number, rtol=rounding, atol=0)
+    elif not labels:
         with suppress(InputError):
             found = [values.to_float(attribute, word)]
     return np.isin(column.floats, found)
@@ -54,8 +77,9 @@ def _having(column: Column, word: str) -> np.ndarray:
 def searched(cases: CaseBase, text: str) -> np.ndarray:
     """Which cases have every word: as their id, as a number or date, or within any other value."""
     passing = np.ones(len(cases), bool)
-    for word in text.casefold().split()[:_MOST_WORDS]:
-        ids = [word in id.casefold() if isinstance(id, str) else word == str(id) for id in cases]
+    for typed in _folded(text).split()[:_MOST_WORDS]:
+        word = typed.rstrip(",;:") or typed  # as after an item of a list
+        ids = [word in _folded(id) if isinstance(id, str) else word == str(id) for id in cases]
         cells = [_having(column, word) for column in columns_of(cases).values()]
         passing &= np.logical_or.reduce([np.array(ids, bool), *cells])
     return passing
@@ -82,8 +106,13 @@ def ordered(cases: CaseBase, positions: np.ndarray, name: str, descending: bool)
     return positions[np.argsort(-keys if descending else keys, kind="stable")]
 
 
-def as_csv(cases: CaseBase, positions: np.ndarray, name: str) -> Csv:
-    """A download in which no text is a formula."""
+def as_csv(
+    cases: CaseBase, positions: np.ndarray, name: str, status: np.ndarray | None = None
+) -> Csv:
+    """A download in which no text is a formula. Each case's `status`, if given, comes last."""
+
+    def unused(heading: str) -> str:
+        return unused(f"_{heading}") if heading in cases.schema.order else heading
 
     def lines(rows: Iterable[Iterable[object]]) -> str:
         writer = CsvWriter(text := io.StringIO())
@@ -93,14 +122,16 @@ def as_csv(cases: CaseBase, positions: np.ndarray, name: str) -> Csv:
 
     def parts() -> Iterator[str]:
         schema = cases.schema
-        id = schema.id or "id"
-        while id in schema.order:
-            id = f"_{id}"
+        last = [] if status is None else [unused("status")]
         # The mark tells Excel that the file is UTF-8.
-        yield "\ufeff" + lines([[id, *schema.order]])
+        yield "\ufeff" + lines([[unused(schema.id or "id"), *schema.order, *last]])
         for span in resources.spans(len(positions), 2000):
             some = cases.take(positions[span])
-            yield lines([id, *row.values()] for id, row in zip(some, some.rows(), strict=True))
+            rows = [[id, *row.values()] for id, row in zip(some, some.rows(), strict=True)]
+            if status is not None:
+                for row, code in zip(rows, status[positions[span]].tolist(), strict=True):
+                    row.append(STATUSES[code])
+            yield lines(rows)
 
     headers = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
     return Csv(parts(), headers=headers)

@@ -15,11 +15,14 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import Any
 
+import attrs
+
 from cbr import progress
 from cbr.cycle import Engine
-from cbr.cycle.inner import State, engine_at, journal_of
+from cbr.cycle.inner import Change, State, apply_change, engine_at, journal_of, state_of
 from cbr.errors import CBRError, InputError, StorageError, shown
 from cbr.maintenance import Plan
+from cbr.maintenance.plans.plan import apply_scored
 from cbr.serve import limits, replies, work
 from cbr.serve.errors import UNEXPECTED, Refusal
 from cbr.serve.lineage import continues
@@ -40,6 +43,9 @@ class _Job:
         self.lock = threading.Lock()
         self.loops: dict[str, tuple[int, int]] = {}
         self.plan: Plan | None = None
+        self.reversal: Change | None = None
+        # The length of the history once the job, or its plan, had changed the model.
+        self.changed_at: int | None = None
         self.facts = replies.Job(
             id=secrets.token_hex(8),
             kind=kind,
@@ -66,17 +72,21 @@ class _Job:
         if self.facts["state"] == "cancelling":
             raise _Cancelled
 
-    def run(self, engine: Engine, check_model: Callable[[], object]) -> None:
+    def run(
+        self, engine: Engine, options: dict[str, Any], check_model: Callable[[], object]
+    ) -> None:
         """One transaction, so a job that fails or is cancelled has changed nothing."""
         try:
             with ExitStack() as finishing:
                 with engine.transaction(), progress.listening(self._track):
                     check_model()  # it may have been replaced during the wait for its lock
                     self._stop_if_cancelled()
-                    product = work.KINDS[self.facts["kind"]](engine, **self.facts["options"])
+                    product = work.KINDS[self.facts["kind"]](engine, **options)
                     finishing.enter_context(self.lock)
                     self._stop_if_cancelled()
                     self._store(product)
+                    if product.reversal:
+                        self.changed_at = len(state_of(engine).history)
                 self.facts["state"] = "done"
         except _Cancelled:
             self.facts["state"] = "cancelled"
@@ -100,6 +110,14 @@ class _Job:
                 f"The result could not be stored ({error}). Make room for temporary files."
             ) from None
         self.plan = product.plan
+        self.reversal = product.reversal
+
+    def is_undoable(self, state: State) -> bool:
+        """Whether the model is still the one that the job made. Cases may have changed."""
+        if self.reversal is None or self.facts["state"] != "done":
+            return False
+        since = list(state.history)[self.changed_at :]
+        return not any(event.action in work.MODEL_ACTIONS or "k" in event.detail for event in since)
 
     def part(self, name: str) -> Any:
         query = "SELECT json FROM parts WHERE name = ?"
@@ -117,6 +135,7 @@ class _Job:
         with self.lock:
             self.results.close()
             self.plan = None
+            self.reversal = None
 
     def report(self) -> replies.Job:
         """Nested loops each fill the current step of the loop around them."""
@@ -174,6 +193,14 @@ class Jobs:
             "case is purged or the model is replaced.",
         )
 
+    def _arguments(self, kind: str, options: dict[str, Any]) -> dict[str, Any]:
+        """A plan goes on from the one that it names, and a map from the last, if those are kept."""
+        arguments = {name: value for name, value in options.items() if name != "start"}
+        if options.get("start") or kind == "map":
+            for job in self._having(kind=kind, id=options.get("start"), state="done")[:1]:
+                arguments["start"] = job.part("kept" if kind == "plan" else "layout")
+        return arguments
+
     def start(self, kind: str, options: dict[str, Any], version: str) -> replies.Job:
         """Begin the work, unless the same is done or under way on that version of the model."""
         with self._lock:
@@ -184,13 +211,15 @@ class Jobs:
             if len(self._jobs) - len(ended) >= limits.JOBS:
                 problem = f"{limits.JOBS} jobs are running. Wait, or cancel one."
                 raise Refusal(429, "limit", problem)
+            arguments = self._arguments(kind, options)
             for job in [each for each in ended if each.facts["kind"] == kind][limits.KEPT - 1 :]:
                 self._jobs.remove(job)
             self._jobs.insert(0, job := _Job(kind, options, version))
             assert self._state is not None
             engine = self._engine if kind == "refit" else engine_at(self._state)
             reply = job.report()
-            threading.Thread(target=job.run, args=(engine, self._current), daemon=True).start()
+            given = (engine, arguments, self._current)
+            threading.Thread(target=job.run, args=given, daemon=True).start()
             if self._watcher is None:
                 current = weakref.WeakMethod(self._current)
                 self._watcher = threading.Thread(target=_watch, args=(current,), daemon=True)
@@ -206,6 +235,8 @@ class Jobs:
         with self._lock:
             job = self._one(id=id)
             reply = job.report()
+            if job.reversal and self._state:
+                reply["undoable"] = job.is_undoable(self._state)
             reply["result"] = job.part("result") if reply["state"] == "done" else None
             return reply
 
@@ -222,14 +253,30 @@ class Jobs:
     def apply(self, id: str) -> int:
         """Follow the plan that a job made, and count the cases in use."""
         with self._engine.transaction():
-            # A plan notes where it was applied, and may be applied again after an undo.
-            plan = copy.copy(self._one(kind="plan", id=id, state="done").plan)
-            assert plan is not None
-            try:
-                plan.apply(self._engine)
-            except InputError as error:
-                raise Refusal(409, "changed", str(error)) from None
+            job = self._one(kind="plan", id=id, state="done")
+            # Otherwise this is the same request again, after a lost reply.
+            if job.changed_at != len(state_of(self._engine).history):
+                # A plan notes where it was applied, and may be applied again after an undo.
+                plan = copy.copy(job.plan)
+                assert plan is not None
+                try:
+                    apply_scored(plan, self._engine, self.part("plan", "result", id)["held_out"])
+                except InputError as error:
+                    raise Refusal(409, "changed", str(error)) from None
+                job.changed_at = len(state_of(self._engine).history)
             return len(self._engine.cases)
+
+    def undo(self, id: str) -> replies.Job:
+        """Bring back the model that a refit replaced. Asked again, it does nothing."""
+        with self._engine.transaction():
+            job = self._one(kind="refit", id=id, state="done")
+            if job.reversal:
+                if not job.is_undoable(state_of(self._engine)):
+                    problem = "The model was changed again since, so this cannot be undone."
+                    raise Refusal(409, "changed", problem)
+                apply_change(self._engine, attrs.evolve(job.reversal, time=time.time()))
+        job.reversal = None
+        return self.get(id)
 
 
 def _watch(current: weakref.WeakMethod[Callable[[], object]]) -> None:

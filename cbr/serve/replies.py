@@ -50,6 +50,11 @@ class Novelty(TypedDict):
     high: Any
 
 
+class Correction(TypedDict):
+    id: Id
+    share: Annotated[float, Field(description="Of the answer.")]
+
+
 class Solution(TypedDict):
     outcome: Annotated[Any, Field(description="Null is an abstention.")]
     confidence: float
@@ -67,6 +72,7 @@ class Solution(TypedDict):
     supporting: NotRequired[list[Match]]
     opposing: NotRequired[list[Match]]
     adjustments: NotRequired[list[dict[str, Any]]]
+    corrections: NotRequired[list[Correction]]
 
 
 class Solutions(TypedDict):
@@ -152,6 +158,7 @@ class Job(TypedDict):
     progress: Annotated[float | None, Field(description="Of that step, from 0 to 1.")]
     error: str | None
     result: NotRequired[Any]
+    undoable: NotRequired[bool]
 
 
 class Jobs(TypedDict):
@@ -164,6 +171,7 @@ class Column(TypedDict):
     role: Literal["attribute", "outcome", "ignored"]
     choices: NotRequired[list[Any]]
     more: NotRequired[bool]
+    binary: NotRequired[Annotated[bool, Field(description="Its numbers are 0 and 1.")]]
     low: NotRequired[Any]
     high: NotRequired[Any]
     quintiles: NotRequired[list[Any]]
@@ -181,6 +189,11 @@ class Model(TypedDict):
     settings: dict[str, Any]
     choice: Annotated[str | None, Field(description='Why "auto" took this similarity.')]
     undoable: Annotated[bool, Field(description="Whether there is an applied plan to undo.")]
+    applied: Annotated[float | None, Field(description="When that plan was applied.")]
+
+
+class Numbers(TypedDict):
+    numbers: Annotated[list[float], Field(description="Two if the decimal mark is in doubt.")]
 
 
 class InUse(TypedDict):

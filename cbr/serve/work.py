@@ -1,30 +1,42 @@
 """The kinds of job. Each takes an engine and the request's options."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cbr import maintenance
+from cbr.cases import Id
 from cbr.cases.strict_json import jsonable
 from cbr.cycle import Engine
-from cbr.cycle.inner import ACTIVE, REMOVED, state_of
+from cbr.cycle.inner import ACTIVE, REMOVED, Change, State, state_of
+from cbr.errors import InputError
 from cbr.evaluation import summary
 from cbr.evaluation.metrics import plain_guess, score_of
 from cbr.maintenance import Plan
+from cbr.maintenance.plans.plan import measure_print
+from cbr.maintenance.selection.problem import Options
+from cbr.maintenance.selection.selecting import planned
 from cbr.views import maps
 from cbr.views.outcomes import classes_kept
 
 _MOST_AFFECTED = 8
 _MOST_CLASSES = 12
+# The actions in a history that replace what was fitted.
+MODEL_ACTIONS = ("configure", "refit", "tune", "add_column")
 
 
 class Product(NamedTuple):
-    """The `result` is sent with the job. Other routes read the `parts`, or apply the `plan`."""
+    """The `result` is sent with the job. Other routes read the `parts`, or apply the `plan`.
+
+    A job that has changed the model gives the `reversal` of that change.
+    """
 
     result: Any
     parts: Mapping[str, Any] = {}
     plan: Plan | None = None
+    reversal: Change | None = None
 
 
 def audit(engine: Engine) -> Product:
@@ -54,9 +66,22 @@ def curve(engine: Engine) -> Product:
     )
 
 
-def plan(engine: Engine, size: int) -> Product:
+def _held_out(engine: Engine, found: Plan) -> dict[str, Any] | None:
+    with suppress(InputError):  # too few cases to hold any out
+        tested = maintenance.validate(engine, found)
+        metric = state_of(engine).index.outcome_type.metric
+        return {"metric": metric, "score": tested.score, "baseline": tested.baseline}
+    return None
+
+
+def plan(engine: Engine, size: int, start: list[Id] | None = None) -> Product:
     """Parts: the ids by their fate, and why each goes."""
-    found, state = maintenance.select(engine, size, reconsider=True), state_of(engine)
+    state = state_of(engine)
+    if start is None:
+        found = maintenance.select(engine, size, reconsider=True)
+    else:
+        options = Options(max_cases=size, start=start, mends_start=False)
+        found = planned(engine, options, reconsider=True)
     active, kept = state.index.cases, state.everything.take(state.everything.positions(found.kept))
     fates = {
         "kept": found.kept,
@@ -64,12 +89,16 @@ def plan(engine: Engine, size: int) -> Product:
         "returning": [id for id in found.kept if id not in active],
     }
     outcomes = [
-        {"outcome": label, "now": now, "planned": planned}
-        for label, now, planned in classes_kept(active, kept).rows[:_MOST_CLASSES]
+        {"outcome": label, "now": now, "planned": then}
+        for label, now, then in classes_kept(active, kept).rows[:_MOST_CLASSES]
     ]
     reasons = [found.reasons[id] for id in fates["leaving"]]
-    result = {fate: len(ids) for fate, ids in fates.items()} | {"outcomes": jsonable(outcomes)}
-    return Product(result, fates | {"reasons": reasons}, found)
+    result = {fate: len(ids) for fate, ids in fates.items()} | {
+        "outcomes": outcomes,
+        "held_out": _held_out(engine, found),
+        "k": {"from": engine.k, "to": found.k},
+    }
+    return Product(jsonable(result), fates | {"reasons": reasons}, found)
 
 
 def evaluation(engine: Engine, by: str | None) -> Product:
@@ -91,15 +120,33 @@ def evaluation(engine: Engine, by: str | None) -> Product:
     return Product(jsonable(result))
 
 
-def case_map(engine: Engine) -> Product:
-    """Places from 0 to 1. A large base is sampled."""
+def _unmoved(state: State, layout: dict[str, Any] | None) -> dict[Id, list[float]]:
+    """The places in an earlier layout that still hold: none, if the similarity has changed."""
+    if layout is None or layout["measure"] != measure_print(state.model):
+        return {}
+    since = list(state.history)[layout["events"] :]
+    if any(event.action == "refit" for event in since):
+        return {}
+    edited = {id for event in since if event.action == "update" for id in event.ids}
+    return {id: place for id, place in layout["places"] if id not in edited}
+
+
+def case_map(engine: Engine, start: dict[str, Any] | None = None) -> Product:
+    """Places from 0 to 1. A large base is sampled. Part: the layout that the next map keeps."""
     state = state_of(engine)
     known = np.flatnonzero(state.status != REMOVED)
     cases = state.everything.take(known)
     in_use = state.status[known] == ACTIVE
     drawn = maps.drawn(cases, in_use)
     cases = cases.take(drawn)
-    places = maps.layout(cases, state.model.measure)
+    places = maps.extended(cases, state.model.measure, _unmoved(state, start))
+    if places is None:
+        places = maps.neighbour_layout(cases, state.model.measure)
+        start = {
+            "measure": measure_print(state.model),
+            "events": len(state.history),
+            "places": list(zip(cases, places.tolist(), strict=True)),
+        }
     outcomes = cases.extras.values(0) if cases.schema.outcome else [None] * len(cases)
     points = [
         {"id": id, "x": x, "y": y, "outcome": outcome, "active": active}
@@ -107,16 +154,19 @@ def case_map(engine: Engine) -> Product:
             cases, places.round(4), outcomes, in_use[drawn], strict=True
         )
     ]
-    return Product(jsonable({"points": points, "total": len(known)}))
+    return Product(jsonable({"points": points, "total": len(known)}), {"layout": start})
 
 
 def refit(engine: Engine, similarity: str | None) -> Product:
     """The one job that gets the live engine."""
+    before = state_of(engine).model
     if similarity:
         engine.configure(similarity=similarity)
     else:
         engine.refit()
-    return Product({})
+    names = ["similarity"]
+    detail = {"from": state_of(engine).model.named(names), "to": before.named(names)}
+    return Product({}, reversal=Change("configure", model=before, detail=detail))
 
 
 KINDS: dict[str, Callable[..., Product]] = {

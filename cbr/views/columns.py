@@ -87,7 +87,10 @@ class Column(NamedTuple):
             return {"example": self.value(known[0])}
         steps = np.quantile(known, np.linspace(0, 1, 6), method="nearest")
         low, *quintiles, high = map(self.value, steps)
-        return {"low": low, "high": high, "quintiles": quintiles}
+        found_range = {"low": low, "high": high, "quintiles": quintiles}
+        if attribute.kind == "number" and (low, high) == (0, 1) and np.isin(known, (0, 1)).all():
+            return found_range | {"binary": True}
+        return found_range
 
 
 def columns_of(cases: CaseBase) -> dict[str, Column]:

@@ -102,7 +102,7 @@ def test_an_explanation_names_the_answer_the_precedents_and_the_rival():
     lines = cbr.Engine(cases, measure, k=2).solve({"area": 30, "side": "north"}).explanation
     answer, movers, first, second, rival = lines.split("\n")
     assert answer.startswith("The answer is y = p, with a probability of")
-    assert movers.startswith("Taken alike, the cases give it 50%. That was raised by area = 30 (+")
+    assert movers.startswith("50% of all cases have y = p. That was raised by area = 30 (+")
     assert first == (
         "The closest precedent is case a (y = p, similarity 1.00). It is identical to the query."
     )

@@ -8,6 +8,7 @@ from fastapi.testclient import TestClient
 import cbr
 from cbr.serve import create_app
 from tests.serve import samples
+from tests.serve.browser import bench_on, browser  # noqa: F401  (fixtures)
 
 
 @pytest.fixture(autouse=True)

@@ -52,6 +52,21 @@ def flats(size=100):
     return cbr.fit(cbr.CaseBase.from_table(table, "rent", id="ref"), "additive", k=5)
 
 
+def lifts():
+    """It has a column of 0 and 1, and values that are shown otherwise than they are typed."""
+    rows = [
+        {
+            "price": 229_900 + 1000 * row,
+            "lift": row % 2,
+            "street": ["King\u2019s Road", "Mill Lane", "High Street"][row % 3],
+            "action": "cancel" if row < 20 else "renew",
+        }
+        for row in range(40)
+    ]
+    cases = cbr.CaseBase.from_table(rows, "action", kinds={"lift": "number"})
+    return cbr.Engine(cases, k=5)
+
+
 def tickets():
     topics = {
         "billing": ["invoice charged twice", "refund for the invoice", "charged the wrong amount"],

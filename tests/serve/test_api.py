@@ -13,6 +13,7 @@ from cbr.cycle.inner import Change, apply_change
 from cbr.errors import InputError
 from cbr.serve import create_app
 from cbr.serve.batching import solved
+from cbr.views import maps
 from tests.serve.samples import AUTH, FORMULA, MARKUP, TOKEN, loans
 
 QUERY = {"income": 66, "debt": 2.5, "town": "Ely"}
@@ -225,14 +226,15 @@ def test_it_can_be_mounted(path):
     assert client.get("/risk/cases/1", headers=AUTH).json()["id"] == 1
 
 
-def test_a_large_base_is_searched_and_mapped(client_of, tmp_path):
+def test_a_large_base_is_searched_and_mapped(client_of, tmp_path, monkeypatch):
+    monkeypatch.setattr(maps, "MOST_POINTS", 300)
     cbr.save(loans(100_000), tmp_path / "large.cbr")
     client = client_of(tmp_path / "large.cbr")
     params = {"search": "rye", "sort": "debt", "where": json.dumps({"risk": "bad"}), "offset": 9000}
     found = client.get("/cases", params=params).json()["cases"]
     assert {(each["case"]["town"], each["case"]["risk"]) for each in found} == {("Rye", "bad")}
     result = client.done("map")["result"]
-    assert (len(result["points"]), result["total"]) == (3000, 100_000)
+    assert (len(result["points"]), result["total"]) == (300, 100_000)
 
 
 def test_the_track_record(client):

@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import cbr
@@ -245,3 +246,53 @@ def test_a_job_that_began_while_a_purge_was_uncommitted_is_dropped(client, path)
         engine.purge(17)
         job = client.done("map")
     assert client.get(f"/jobs/{job['id']}").status_code == 404
+
+
+def test_a_map_keeps_alike_texts_together_and_stays_still(client_of, saved):
+    client = client_of(saved("tickets"))
+    points = client.done("map")["result"]["points"]
+    places = np.array([[each["x"], each["y"]] for each in points])
+    apart = np.linalg.norm(places[:, None] - places, axis=2) + 9 * np.eye(len(places))
+    teams = np.array([each["outcome"] for each in points])
+    assert (teams[apart.argmin(axis=1)] == teams).mean() > 0.8
+    client.post("/cases", json={"case": {"message": "invoice charged twice"}, "outcome": "billing"})
+    *old, new = client.done("map")["result"]["points"]
+    assert old == points
+    assert np.linalg.norm(places[:7] - [new["x"], new["y"]], axis=1).min() < 0.01
+
+
+def test_a_ban_changes_one_case_of_a_plan_and_a_repeated_undo_takes_back_one_plan(client):
+    def kept(job):
+        return {each["id"] for each in client.get(f"/plans/{job['id']}/cases").json()["cases"]}
+
+    first = client.done("plan", size=20)
+    banned = min(kept(first))
+    client.patch(f"/cases/{banned}", json={"banned": True})
+    second = client.done("plan", size=20, start=first["id"])
+    assert kept(first) - kept(second) == {banned}
+    client.post(f"/plans/{second['id']}/apply")
+    earlier = client.get("/model").json()["applied"]
+    client.post(f"/plans/{client.done('plan', size=10)['id']}/apply")
+    assert client.post("/plans/undo", params={"applied": earlier}).status_code == 409
+    latest = {"applied": client.get("/model").json()["applied"]}
+    for _ in range(2):
+        assert client.post("/plans/undo", params=latest).json() == {"active": 20}
+    statuses = [
+        line.split(",")[-1] for line in client.get("/cases.csv?status=all").text.splitlines()
+    ]
+    assert [statuses.count(name) for name in ("active", "pruned", "removed")] == [20, 99, 1]
+
+
+def test_a_refit_is_undone_exactly_unless_the_model_has_changed_since(client):
+    def answer():
+        return client.post("/solve", json={"query": {"income": 50, "debt": 4}}).json()
+
+    before = answer()
+    job = client.done("refit", similarity="weights")
+    assert answer() != before
+    for _ in range(2):
+        assert client.post(f"/jobs/{job['id']}/undo").is_success
+        assert answer() == before
+    job = client.done("refit", similarity="weights")
+    client.patch("/model", json={"k": 3})
+    assert client.post(f"/jobs/{job['id']}/undo").status_code == 409

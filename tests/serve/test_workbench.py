@@ -2,107 +2,19 @@
 
 import csv
 import re
-import shutil
-import socket
 import sqlite3
 import threading
 from contextlib import closing
 from urllib.parse import quote
 
 import pytest
-import uvicorn
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import cbr
 from cbr.progress import track
-from cbr.serve import create_app, work
+from cbr.serve import work
+from tests.serve.browser import FLAGS, PATIENCE, PROGRAM, Bench
 from tests.serve.samples import MARKUP, SLIP, TOKEN
-
-PATIENCE = 240_000  # milliseconds: a job may have to compile its kernels
-PROGRAM = shutil.which("chromium") or shutil.which("chromium-browser")
-FLAGS = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if PROGRAM is None:
-        pytest.skip("chromium is not on PATH")
-    expect.set_options(timeout=PATIENCE)
-    with sync_playwright() as playwright:
-        yield (started := playwright.chromium.launch(executable_path=PROGRAM, args=FLAGS.split()))
-        started.close()
-
-
-class Bench:
-    """A server on a thread, and a page that is signed in to it."""
-
-    def __init__(self, page, path, **options):
-        self.page, self.path, self.options, self.port = page, path, options, 0
-        self.start()
-        self.url = f"http://127.0.0.1:{self.port}/"
-        page.goto(f"{self.url}#token=once")
-        self.sees("Describe a situation")
-
-    def start(self):
-        listener = socket.create_server(("127.0.0.1", self.port))
-        self.port = listener.getsockname()[1]
-        app = create_app(self.path, token=TOKEN, **self.options)
-        app.state.service.links["once"] = TOKEN
-        self.server = uvicorn.Server(uvicorn.Config(app, log_level="error"))
-        self.thread = threading.Thread(target=self.server.run, args=([listener],), daemon=True)
-        self.thread.start()
-
-    def stop(self):
-        self.server.should_exit = True
-        self.thread.join()
-
-    def restart(self):
-        self.stop()
-        self.start()
-        self.page.reload()
-
-    def open(self, name):
-        self.page.get_by_role("navigation").get_by_role("link", name=name).click()
-        expect(self.page.get_by_role("heading", level=1)).to_have_text(name)
-
-    def press(self, name):
-        self.page.get_by_role("button", name=name, exact=True).click()
-
-    def enter(self, label, value):
-        control = self.page.get_by_label(label, exact=True)
-        is_menu = control.evaluate("each => each.tagName") == "SELECT"
-        control.select_option(label=value) if is_menu else control.fill(value)
-
-    def sees(self, text, within="body"):
-        expect(self.page.locator(within).first).to_contain_text(text)
-
-    def stored(self, id):
-        return cbr.load(self.path).cases[id]
-
-
-@pytest.fixture
-def bench_on(browser, saved):
-    """It fails a test in which a script fails, text becomes markup, or another site is asked."""
-    page, benches, faults = browser.new_page(), [], []
-    page.set_default_timeout(PATIENCE)
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda said: "Security Policy" in said.text and faults.append(said.text))
-    page.on(
-        "request",
-        lambda sent: re.match("(blob:)?http://127.0.0.1:", sent.url) or faults.append(sent),
-    )
-    page.on("request", lambda sent: sent.url.endswith("/x") and faults.append(sent))
-
-    def make(name, **options):
-        benches.append(Bench(page, saved(name), **options))
-        return benches[-1]
-
-    yield make
-    page.close()
-    for bench in benches:
-        bench.stop()
-    assert faults == []
-
 
 # The first field and its change, the answer then, and a correction of it.
 ASKED = {
@@ -204,8 +116,11 @@ def test_sort_filter_and_a_clash_of_edits(bench_on):
     bench.press("Save changes")
     bench.sees("Someone else has changed this case")
     assert bench.stored(first)["town"] != "Diss"
-    bench.press("Show it as it is now")
     expect(page.get_by_label("Income")).to_have_value("1")
+    expect(page.get_by_label("Town")).to_have_value("Diss")
+    page.get_by_label("Town").press("Enter")
+    bench.sees("has a new town")
+    assert (bench.stored(first)["town"], bench.stored(first)["income"]) == ("Diss", 1)
 
 
 @pytest.mark.parametrize("sample", ASKED)
@@ -218,6 +133,7 @@ def test_review_by_keyboard_with_undo(bench_on, sample):
 
     def key(letter, until):
         expect(page.locator("div[aria-busy=true]")).to_have_count(0)
+        expect(page.get_by_text("Saving…")).to_have_count(0)
         page.keyboard.press(letter)
         expect(suspect).to_have_count(until)
 
@@ -329,7 +245,7 @@ def test_no_address_holds_the_token_or_a_value_and_a_reload_keeps_them(browser, 
     town = bench.stored(1)["town"]
     try:
         bench.enter("Debt", "7.31337")
-        bench.press("Ask")
+        bench.sees("%", ".answer")
         bench.press("Keep as a case")
         bench.sees("Kept as case")
         page.reload()

@@ -49,13 +49,10 @@ class Explainer:
         yield from self._correction()
         yield from self._novelties()
         if not self.solution.has_evidence:
-            yield "No case resembles the query, so this rests on all the outcomes alike."
+            yield "No case resembles the query, so this is only the usual outcome."
             return
-        if (familiarity := self.solution.familiarity) < UNFAMILIAR:
-            yield (
-                f"The query is unusual: {percent(1 - familiarity, 0)} of the known cases have "
-                "closer matches than it has. Take the answer with care."
-            )
+        if self.solution.familiarity < UNFAMILIAR:
+            yield "The query is unusual: no known case is close to it. Take the answer with care."
         yield from self._movers()
         yield from self._beyond_curves()
         yield from self._recency()
@@ -129,8 +126,11 @@ class Explainer:
         ]
         if sides:
             start = self.solution.baseline
-            usual = f"average {rounded(start)}" if numeric else f"give it {percent(start, 0)}"
-            yield f"Taken alike, the cases {usual}. That was {'; and '.join(sides)}."
+            if numeric:
+                usual = f"The average {self.name} of all cases is {rounded(start)}"
+            else:
+                usual = f"{percent(start, 0)} of all cases have {self.name} = {_text(self.answer)}"
+            yield f"{usual}. That was {'; and '.join(sides)}."
 
     def _case(self, match: Match) -> str:
         outcome = f"{self.name} = {_text(match.case[self.name])}"

@@ -220,8 +220,8 @@ class Plan:
         wrong = (set(record.dropped) - (cleared - ids_with(state, "banned"))) | banned
         return kept.intersection(record.ids), (wrong - kept).intersection(record.ids)
 
-    def _apply(self, engine: Engine, detail: dict[str, str]) -> None:
-        """`detail` goes into each event of the history."""
+    def _apply(self, engine: Engine, detail: dict[str, str], score: object = None) -> None:
+        """`detail` goes into each event of the history, and a `score` into the last."""
         state_of(engine)
         with engine.transaction():
             state = state_of(engine)
@@ -253,7 +253,9 @@ class Plan:
             apply_change(engine, Change("restore", ordered(staying - active), detail=detail))
             apply_change(engine, Change("remove", ordered(wrong), detail=detail))
             after = model.tuned(*record.after).selected_by(self._selection)
-            last = {**detail, "k": model.reuse.k}
+            last: dict[str, object] = {**detail, "k": model.reuse.k}
+            if score is not None:
+                last |= {"new_k": after.reuse.k, "held_out": score}
             leaving = ordered(active - staying)
             apply_change(engine, Change("prune", leaving, model=after, detail=last))
             if moved := ordered(kept.symmetric_difference(self.kept)):
@@ -296,6 +298,11 @@ class Plan:
 def apply_in_fit(plan: Plan, engine: Engine) -> None:
     """Apply a plan that no person had a hand in, so that a save may replace its events."""
     plan._apply(engine, {"plan": plan._name, "by": "fit"})
+
+
+def apply_scored(plan: Plan, engine: Engine, score: object) -> None:
+    """Apply a plan, and note in the history the held-out score that a person was shown."""
+    plan._apply(engine, {"plan": plan._name}, score)
 
 
 def propose(

@@ -213,7 +213,9 @@ class ByEnergy(Method):
         if problem.options.start:
             cases = problem.index.cases
             start = cases.positions([id for id in problem.options.start if id in cases])
-            start = _without_harmful(problem, problem.completed(start, None))
+            start = problem.completed(start, None)
+            if problem.options.mends_start:
+                start = _without_harmful(problem, start)
             fixed, offered = (start, offered) if len(start) <= size else (fixed, start)
         stages = _stages(problem, size)
         # Grown from nothing, a base can get stuck with a region bare: any one case put there would

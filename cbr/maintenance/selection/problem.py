@@ -55,6 +55,8 @@ class Options:
     keep: list[Id] = attrs.field(default=(), converter=to_ids)
     drop: list[Id] = attrs.field(default=(), converter=to_ids)
     start: list[Id] = attrs.field(default=(), converter=to_ids)
+    # Whether the few cases of `start` that do harm are replaced, though nothing requires it.
+    mends_start: bool = True
     reference: CaseBase | None = None
     loss: str | None = None
     margin: float | None = None
@@ -130,7 +132,7 @@ def count_of(max_cases: Any, cases: int, least: int) -> int:
         count = check_count("max_cases", max_cases)
         if count < least:
             raise InputError(
-                f"max_cases={count} is too small: the classes and `keep` need {least} cases."
+                f"A size of {count} is too small: the classes and the pinned cases need {least}."
             )
         return count
     share = check_number("max_cases, as a fraction,", max_cases, positive=True, most=1)

@@ -28,7 +28,10 @@ def _scope(body: bodies.Scope) -> dict[str, Any]:
 
 
 def _told(solution: Solution, body: bodies.Solving) -> dict[str, Any]:
-    return solution.to_dict(level=body.level, explain=body.explain)
+    told = solution.to_dict(level=body.level, explain=body.explain)
+    if body.explain and (shares := solution.corrections):
+        told["corrections"] = [{"id": id, "share": share} for id, share in shares.items()]
+    return told
 
 
 class _Lean(APIRoute):

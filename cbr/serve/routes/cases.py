@@ -10,7 +10,7 @@ from cbr.cases import Id
 from cbr.cases.query.filters import Filter
 from cbr.cases.strict_json import jsonable
 from cbr.cycle import Engine
-from cbr.cycle.inner import State, state_of
+from cbr.cycle.inner import Change, State, apply_change, state_of
 from cbr.errors import InputError, shown
 from cbr.maintenance import mark, unmark
 from cbr.serve import bodies, browsing, limits, replies
@@ -71,9 +71,10 @@ def search_cases(
 
 @router.post("/search.csv", response_class=replies.Csv)
 def download_search(body: bodies.Selection, service: Served) -> replies.Csv:
-    """All the cases that pass, as CSV."""
+    """All the cases that pass, as CSV. Under the status "all", a last column has each one's."""
     state = service.state()
-    return browsing.as_csv(state.everything, _selected(state, body), "cases")
+    status = state.status if body.status == "all" else None
+    return browsing.as_csv(state.everything, _selected(state, body), "cases", status)
 
 
 @router.get("/cases", response_model=replies.Cases)
@@ -130,6 +131,18 @@ async def _changed(
     return _with_tag(await service.change(change))
 
 
+def _move(engine: Engine, id: Id, status: replies.Status) -> None:
+    """The engine archives only a case in use, so one that is archived comes back first."""
+    state = state_of(engine)
+    now = browsing.STATUSES[state.status[state.everything.positions([id])[0]]]
+    if now == status:
+        return
+    if now != "active":
+        engine.restore(id)
+    if status != "active":
+        apply_change(engine, Change("prune" if status == "pruned" else "remove", [id]))
+
+
 @router.get("/cases/{id:path}", response_model=replies.Case)
 def read_case(id: str, service: Served) -> Reply:
     """A case, in use or archived."""
@@ -138,7 +151,7 @@ def read_case(id: str, service: Served) -> Reply:
 
 @router.patch("/cases/{id:path}", response_model=replies.Case)
 async def edit_case(id: str, body: bodies.Edit, service: Served, if_match: IfMatch = None) -> Reply:
-    """Update values, revise the outcome, or set marks: all that is sent, or none of it."""
+    """Update values, revise the outcome, set marks or the status: all that is sent, or none."""
     given = body.given()
 
     def step(engine: Engine, id: Id) -> None:
@@ -149,6 +162,8 @@ async def edit_case(id: str, body: bodies.Edit, service: Served, if_match: IfMat
         for name in browsing.MARKS:
             if name in given:
                 (mark if given[name] else unmark)(engine, id, name)
+        if "status" in given:
+            _move(engine, id, body.status)
 
     return await _changed(service, id, if_match, step)
 

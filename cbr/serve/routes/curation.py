@@ -1,17 +1,26 @@
 """What audits and plans have found. Both are made by jobs."""
 
-from typing import Literal
+from typing import Annotated, Literal
+
+from fastapi import Query
 
 from cbr import maintenance
 from cbr.cases.strict_json import jsonable
 from cbr.cycle import Engine
-from cbr.cycle.inner import REMOVED
+from cbr.cycle.inner import REMOVED, state_of
+from cbr.maintenance.plans import undoing
 from cbr.serve import bodies, browsing, replies
+from cbr.serve.errors import Refusal
 from cbr.serve.replies import Reply
 from cbr.serve.routes import router_of
 from cbr.serve.service import Served
 
 router = router_of("curation")
+
+Applied = Annotated[
+    float | None,
+    Query(description="From `GET /model`. Sent again with it, the request undoes no other plan."),
+]
 
 
 @router.get("/suspects", response_model=replies.Suspects)
@@ -73,11 +82,16 @@ def apply_plan(job: str, service: Served) -> Reply:
 
 
 @router.post("/plans/undo", response_model=replies.InUse)
-async def undo_plan(service: Served) -> Reply:
+async def undo_plan(service: Served, applied: Applied = None) -> Reply:
     """Undo the plan that was applied last. Later changes stay."""
 
     def change(engine: Engine) -> int:
-        maintenance.undo(engine)
+        events = undoing.applied(state_of(engine))
+        latest = events[0].time if events else 0
+        if applied is None or applied == latest:
+            maintenance.undo(engine)
+        elif applied < latest:
+            raise Refusal(409, "changed", "Another plan has been applied since. Undo that first.")
         return len(engine.cases)
 
     return Reply({"active": await service.change(change)})

@@ -32,6 +32,13 @@ def read_job(id: str, service: Served) -> Reply:
     return Reply(service.jobs.get(id))
 
 
+@router.post("/jobs/{id}/undo", response_model=replies.Job)
+def undo_job(id: str, service: Served) -> Reply:
+    """Bring back what a refit replaced. If the model was configured or curated since: 409."""
+    service.check_writable()
+    return Reply(service.jobs.undo(id))
+
+
 @router.delete("/jobs/{id}", response_model=replies.Job)
 def cancel_job(id: str, service: Served) -> Reply:
     """Stop a job. Unless the reply says that it is done, it changes nothing."""

@@ -7,7 +7,7 @@ from cbr.cases.strict_json import jsonable
 from cbr.cycle.inner import by_period, engine_at
 from cbr.maintenance.plans.undoing import applied
 from cbr.serve import bodies, replies
-from cbr.serve.browsing import STATUSES
+from cbr.serve.browsing import STATUSES, numbers_in
 from cbr.serve.replies import Reply
 from cbr.serve.routes import router_of
 from cbr.serve.service import Served
@@ -30,6 +30,7 @@ def read_model(service: Served) -> Reply:
     for column in columns:
         if column["name"] in importances:
             column["importance"] = importances[column["name"]]
+    plan = applied(state)
     found = replies.Model(
         name=service.path.stem,
         version=version,
@@ -41,7 +42,8 @@ def read_model(service: Served) -> Reply:
         },
         settings={name: settings[name] for name in _SETTINGS},
         choice=models.choice(engine),
-        undoable=bool(applied(state)),
+        undoable=bool(plan),
+        applied=plan[0].time if plan else None,
     )
     return Reply(found)
 
@@ -57,6 +59,12 @@ async def configure(body: bodies.Settings, service: Served) -> Reply:
 def track_record(service: Served, periods: int = 10) -> Reply:
     """By period, how the model answered the cases that it then retained."""
     return Reply(jsonable({"periods": by_period(service.state(), periods)}))
+
+
+@router.post("/numbers", response_model=replies.Numbers)
+def read_number(body: bodies.Typed) -> Reply:
+    """What a typed text, such as "12,5" or "250k", would be as a number in a file."""
+    return Reply({"numbers": numbers_in(body.text)})
 
 
 @router.get("/model/curves", response_model=replies.Curves)

@@ -28,9 +28,9 @@ async function respond(method, path, { body, params, headers, signal } = {}) {
     signal,
     headers: { Authorization: `Bearer ${token.get()}`, ...headers },
     body: JSON.stringify(body),
-  }).catch((error) => {
+  }).catch(() => {
     signal?.throwIfAborted();
-    throw new Problem("The server does not answer. Check that it is still running.", error.name);
+    throw new Problem("The server does not answer. Check that it is still running.", "unanswered");
   });
   if (response.ok) return response;
   if (response.status === 401 && path !== "sign-in") dispatchEvent(new Event("refused"));
@@ -52,15 +52,6 @@ export async function change(method, path, options) {
   dispatchEvent(new Event("changed"));
   return reply;
 }
-
-/** Each takes a case as it was read, and fails if someone has changed it since. */
-const unchanged = (found) => ({ "If-Match": `"${found.version}"` });
-export const edit = (found, body) =>
-  change("PATCH", about("cases", found.id), { body, headers: unchanged(found) });
-export const remove = (found) =>
-  change("DELETE", about("cases", found.id), { headers: unchanged(found) });
-export const restore = (found) =>
-  change("POST", `${about("cases", found.id)}/restore`, { headers: unchanged(found) });
 
 /** With a `selection`, which may hold typed values and so is sent as a body. */
 export async function download(path, name, selection) {

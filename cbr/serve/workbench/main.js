@@ -10,7 +10,8 @@ import { curate } from "./pages/curate.js";
 import { modelPage } from "./pages/model.js";
 import { review } from "./pages/review.js";
 import { signIn } from "./pages/sign-in.js";
-import { empty, failure, waiting } from "./parts/states.js";
+import { dropDrafts, unsaved } from "./parts/drafts.js";
+import { empty, failure, toast, waiting } from "./parts/states.js";
 import { counted, titled } from "./words.js";
 
 const PAGES = new Map(Object.entries({ ask, cases, review, curate, model: modelPage }));
@@ -21,6 +22,7 @@ async function readModel(signal) {
   const model = await get("model", {}, signal);
   model.attributes = model.columns.filter((column) => column.role === "attribute");
   model.outcome = model.columns.find((column) => column.role === "outcome");
+  model.renew = async () => Object.assign(model, await readModel(signal));
   fill(document.querySelector("#name"), model.name);
   fill(document.querySelector("#summary"), `${counted(model.counts.active, "case")} in use`,
     model.read_only && " · read-only");
@@ -42,7 +44,8 @@ function askForToken(problem) {
   fill(main, signIn(problem, show)).querySelector("input").focus();
 }
 
-async function show() {
+/** With `again`, what is there stays until the new page is ready. */
+async function show(again) {
   // The link that the server printed has a one-time token, which is traded for the server's own.
   const code = new URLSearchParams(location.hash.slice(1)).get("token");
   if (!PAGES.has(current().page)) history.replaceState(null, "", "#/ask");
@@ -57,13 +60,13 @@ async function show() {
   const signal = leave(true);
   const { page, id, params } = current();
   for (const link of nav.children) link.ariaCurrent = link.hash === `#/${page}` ? "page" : null;
-  fill(main, waiting("Loading…"));
+  if (again !== true) fill(main, waiting("Loading…"));
   try {
     const model = await readModel(signal);
     const draw = page === "cases" && id ? casePage : PAGES.get(page);
     const content = ["review", "curate"].includes(page) && !model.outcome
       ? empty("This model has no outcome", "It only finds similar cases, so there is nothing to weigh here.")
-      : await draw({ model, id, params, signal, redraw: show });
+      : await draw({ model, id, params, signal, redraw: () => show(true) });
     signal.throwIfAborted();
     document.title = `${id ? `Case ${id}` : titled(page)} · ${model.name}`;
     fill(main, content).focus({ preventScroll: true });
@@ -72,11 +75,16 @@ async function show() {
   }
 }
 
-addEventListener("popstate", () => show().then(() => scrollTo(0, 0)));
+addEventListener("popstate", async () => {
+  await show();
+  scrollTo(0, 0);
+  if (unsaved().length) toast(`Not saved yet: ${unsaved().join(", ")}. What you typed is still there.`, { lasting: true });
+});
 addEventListener("refused", () => askForToken("That token was not accepted. A server that was started again may have a new one."));
 addEventListener("changed", () => readModel().catch(() => {}));
 signOut.addEventListener("click", () => {
   history.replaceState(null, "");
+  dropDrafts();
   askForToken();
 });
 document.querySelector("#skip").addEventListener("click", () => main.focus());

@@ -51,5 +51,30 @@ export const same = (a, b) => JSON.stringify(a ?? null) === JSON.stringify(b ?? 
 export const moment = (seconds) =>
   new Date(1000 * seconds).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 
+export const SIMILARITIES = {
+  gower: "Every attribute counts the same",
+  weights: "Learn a weight for each attribute",
+  additive: "Learn a curve for each attribute",
+};
+export const SETTINGS = {
+  k: "Precedents for each answer",
+  abstain: "Hold back below this confidence",
+  min_familiarity: "Hold back below this familiarity",
+  similarity: "How cases are compared",
+  reuse: "How precedents are weighed",
+  retain: "Which new cases are kept",
+};
+
+/** A change of a setting, such as "Precedents for each answer: from 50 to 3". */
+export function settingText(name, from, to) {
+  function text(value) {
+    if (name === "k") return value === null ? "all" : shown(value);
+    if (name === "similarity") return `“${SIMILARITIES[value] ?? value}”`;
+    if (value === null) return "none";
+    return ["abstain", "min_familiarity"].includes(name) ? `${+(100 * value).toPrecision(10)}%` : shown(value);
+  }
+  return `${SETTINGS[name] ?? titled(name)}: ${same(from, to) ? `still ${text(to)}` : `from ${text(from)} to ${text(to)}`}`;
+}
+
 export const STATUS = { active: "In use", pruned: "Set aside", removed: "Removed" };
 export const MARKS = { pinned: "Pinned", banned: "Banned", confirmed: "Confirmed" };

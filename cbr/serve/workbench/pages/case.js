@@ -1,14 +1,16 @@
 // One case: its values, its neighbours, its influence and its history.
 
 import { go, packed } from "../address.js";
-import { about, edit, get, remove, restore } from "../api.js";
-import { fill, h } from "../dom.js";
+import { about, get } from "../api.js";
+import { h } from "../dom.js";
+import { ACTS, act, editing, marking } from "../parts/actions.js";
 import { comparison } from "../parts/comparison.js";
+import { draftOf } from "../parts/drafts.js";
 import { field, fields, known } from "../parts/fields.js";
 import { history } from "../parts/history.js";
 import { latest } from "../parts/job.js";
 import { card, caseLink, heading, tags } from "../parts/layout.js";
-import { button, failure, guarded, loaded, toast } from "../parts/states.js";
+import { button, guarded, loaded } from "../parts/states.js";
 import { percent, same } from "../words.js";
 
 const ROLES = {
@@ -33,53 +35,47 @@ function influence({ model, id, signal }) {
   });
 }
 
-function editor(model, found, changed, redraw) {
-  const values = fields(model.columns.filter((column) => column !== model.outcome), found.case);
-  const outcome = model.outcome && field(model.outcome, found.case[model.outcome.name], { required: true });
-  const problem = h("div");
+function editor(model, found, redraw) {
+  const draft = draftOf(`case ${found.id}`);
+  const values = fields(model.columns.filter((column) => column !== model.outcome), found.case, draft);
+  const outcome = model.outcome && field(model.outcome, found.case[model.outcome.name], { required: true, draft });
   async function save() {
-    const read = { ...values.read(), ...(outcome && { [model.outcome.name]: outcome.read() }) };
-    const names = Object.keys(read).filter((name) => !same(read[name], found.case[name]));
-    const only = (source) => ({ case: Object.fromEntries(names.map((name) => [name, source[name]])) });
-    if (!names.length) return toast("Nothing was changed.");
-    try {
-      await changed("Saved.", edit(found, only(read)), (now) => edit(now, only(found.case)));
-    } catch (error) {
-      const stale = error.code === "changed";
-      fill(problem, stale
-        ? h("div.notice.bad", { role: "alert" }, h("span", "Someone else has changed this case since you opened it, so your edit was not saved."), button("Show it as it is now", redraw))
-        : failure(error));
-    }
+    const read = { ...(await values.read()), ...(outcome && { [model.outcome.name]: await outcome.read() }) };
+    const edited = Object.entries(read).filter(([name, value]) => !same(value, found.case[name]));
+    const sent = new Map(draft);
+    const step = editing(model, found, { case: Object.fromEntries(edited) }, `has a new ${edited.map(([name]) => name.replaceAll("_", " ")).join(", ")}`);
+    const result = edited.length ? await step() : { said: "Nothing was changed." };
+    // What was typed during the wait for the server is still unsaved.
+    for (const [key, entry] of sent) if (draft.get(key) === entry) draft.delete(key);
+    return result;
   }
-  return h("form", { onsubmit: guarded(save) },
+  function discard() {
+    draft.clear();
+    return redraw();
+  }
+  const pending = h("p.soft", { hidden: !draft.size }, "Not saved yet. ", button("Discard the edit", discard, { class: "quiet" }));
+  return h("form", { oninput: () => (pending.hidden = !draft.size), onsubmit: guarded(() => act(save, redraw)) },
     h("fieldset", { disabled: model.read_only }, outcome && h("div.outcome-field", outcome.element), values.element),
-    !model.read_only && h("div.sticky", problem, h("button.primary", "Save changes")));
+    !model.read_only && h("div.sticky", h("button.primary", ACTS, "Save changes"), pending));
 }
 
-function actions(found, changed) {
-  const toggle = (mark, label, title) => {
-    const on = found.marks.includes(mark);
-    const set = () => changed(on ? `No longer ${mark}.` : `Now ${mark}.`, edit(found, { [mark]: !on }), (now) => edit(now, { [mark]: on }));
-    return button(label, set, { "aria-pressed": on, title });
-  };
+function verdicts(model, found, redraw) {
+  const toggle = (mark, label, title) =>
+    button(label, () => act(marking(model, found, mark), redraw), { ...ACTS, "aria-pressed": found.marks.includes(mark), title });
+  const move = (status, label, what, kind) =>
+    found.status !== status && button(label, () => act(editing(model, found, { status }, what), redraw), { ...ACTS, class: kind });
   return [
     toggle("pinned", "Pin", "Curation always keeps a pinned case"),
     toggle("banned", "Ban", "Curation never keeps a banned case"),
     toggle("confirmed", "Confirm", "A confirmed case decides an identical question, and does not come up for review"),
-    found.status === "active"
-      ? button("Remove", () => changed("Removed. It can be brought back.", remove(found), restore), { class: "danger" })
-      : button("Bring back", () => changed("It is in use again.", restore(found), remove)),
+    move("active", "Bring back", "is in use again"),
+    move("removed", "Remove", "is removed", "danger"),
   ];
 }
 
 export async function casePage(page) {
   const { model, id, signal, redraw } = page;
   const found = await get(about("cases", id), {}, signal);
-  async function changed(text, request, undo) {
-    const now = await request;
-    toast(text, () => undo(now).then(redraw));
-    await redraw();
-  }
   const situation = known(Object.fromEntries(model.attributes.map(({ name }) => [name, found.case[name]])));
   const neighbours = loaded(signal, async () => {
     const { matches } = await get(about("neighbours", id), {}, signal);
@@ -88,9 +84,9 @@ export async function casePage(page) {
   return [
     heading([`Case ${found.id}`, tags(found)], null,
       button("Ask with these values", () => go("ask", { query: packed(situation) })),
-      !model.read_only && actions(found, changed)),
+      !model.read_only && verdicts(model, found, redraw)),
     h("div.split",
-      card("Values", null, editor(model, found, changed, redraw)),
+      card("Values", null, editor(model, found, redraw)),
       h("div.stack",
         card("Neighbours", "The cases most like this one.", neighbours),
         h("div.pair",

@@ -3,8 +3,9 @@
 import { addressOf, go, packed, remember, unpacked } from "../address.js";
 import { call, download } from "../api.js";
 import { debounced, h } from "../dom.js";
-import { labelled, menu } from "../parts/fields.js";
-import { filters } from "../parts/filters.js";
+import { labelled } from "../parts/fields.js";
+import { filters, whereOf } from "../parts/filters.js";
+import { menu } from "../parts/inputs.js";
 import { caseLink, cell, heading, pager, shape, table, tags } from "../parts/layout.js";
 import { map } from "../parts/map.js";
 import { outcomeChip } from "../parts/outcomes.js";
@@ -22,7 +23,7 @@ function list({ model, params, signal }) {
   function selection() {
     const { search, sort, descending, show } = view;
     const among = show in MARKS ? { status: "all", mark: show } : { status: show };
-    return { search, sort, descending: Boolean(descending), where, ...among };
+    return { search, sort, descending: Boolean(descending), where: whereOf(where), ...among };
   }
 
   function update(changes) {
@@ -61,7 +62,7 @@ function list({ model, params, signal }) {
     ];
   });
 
-  const search = h("input", { type: "search", value: view.search, placeholder: "A word, a number or an id",
+  const search = h("input", { type: "search", maxlength: 500, value: view.search, placeholder: "A word, a number or an id",
     oninput: debounced(() => update({ search: search.value })) });
   const statuses = Object.entries(STATUS).map(([status, text]) => [status, `${text} (${count(model.counts[status])})`]);
   const show = menu([...statuses, ["all", "All"], ...Object.entries(MARKS)], view.show, { onchange: () => update({ show: show.value }) });

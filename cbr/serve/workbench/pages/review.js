@@ -1,9 +1,11 @@
 // Review: the cases whose outcome looks wrong, one at a time, each beside its evidence.
 
 import { current, remember } from "../address.js";
-import { about, edit, get, remove, restore } from "../api.js";
-import { fill, h } from "../dom.js";
+import { about, get } from "../api.js";
+import { h } from "../dom.js";
+import { ACTS, actions, editing, noticeIn } from "../parts/actions.js";
 import { comparison } from "../parts/comparison.js";
+import { draftOf } from "../parts/drafts.js";
 import { field } from "../parts/fields.js";
 import { latest } from "../parts/job.js";
 import { card, caseLink, heading } from "../parts/layout.js";
@@ -14,7 +16,7 @@ import { clipped, count, counted, percent, same, shown } from "../words.js";
 const LISTED = 500;
 
 const keyed = (key, label, action, attributes) =>
-  button([label, h("kbd", { "aria-hidden": true }, key)], action, { "aria-keyshortcuts": key, "data-key": key, ...attributes });
+  button([label, h("kbd", { "aria-hidden": true }, key)], action, { ...attributes, "aria-keyshortcuts": key, "data-key": key });
 
 function evidence(model, suspect, found, matches) {
   const name = model.outcome.name;
@@ -28,40 +30,41 @@ function evidence(model, suspect, found, matches) {
   ];
 }
 
-/** Each decision is `act(what happened, the request, how to undo it)`. */
-function decisions(model, suspect, found, act) {
-  const [before, confirmed] = [found.case[model.outcome.name], found.marks.includes("confirmed")];
-  const correct = (outcome) =>
-    act(`corrected to ${shown(outcome)}`, edit(found, { outcome, confirmed: true }), (now) => edit(now, { outcome: before, confirmed }));
-  const other = field(model.outcome, null, { label: "Or another outcome", required: true });
+function decisions(model, suspect, found, decide) {
+  const draft = draftOf(`the outcome of case ${found.id} in Review`);
+  const deciding = (body, what) => async () => {
+    const result = await editing(model, found, body, what)();
+    draft.clear();
+    return result;
+  };
+  const correcting = (outcome) =>
+    deciding({ case: { [model.outcome.name]: outcome }, confirmed: true }, `is corrected to ${clipped(shown(outcome), 40)}`);
+  const other = field(model.outcome, null, { label: "Or another outcome", required: true, draft });
   return {
     buttons: [
-      keyed("C", `Correct to ${clipped(shown(suspect.likelier), 40)}`, () => correct(suspect.likelier), { class: "primary" }),
-      keyed("Y", "It is right", () => act("confirmed", edit(found, { confirmed: true }), (now) => edit(now, { confirmed }))),
-      found.status === "active" && keyed("R", "Remove", () => act("removed", remove(found), restore), { class: "danger" }),
+      keyed("C", `Correct to ${clipped(shown(suspect.likelier), 40)}`, () => decide(correcting(suspect.likelier)), { ...ACTS, class: "primary" }),
+      keyed("Y", "It is right", () => decide(deciding({ confirmed: true }, "is confirmed")), ACTS),
+      keyed("R", "Remove", () => decide(deciding({ status: "removed" }, "is removed")), { ...ACTS, class: "danger" }),
     ],
-    form: h("form.row", { onsubmit: guarded(() => correct(other.read())) }, other.element, h("button", "Correct")),
+    form: h("form.row", { onsubmit: guarded(async () => decide(correcting(await other.read()))) }, other.element, h("button", ACTS, "Correct")),
   };
 }
 
 function queue({ model, signal }) {
-  const [place, said, done] = [h("div"), h("p.unseen", { role: "status" }), []];
+  const [place, said] = [h("div"), h("div.said")];
+  const whole = h("div", said, place);
+  const act = actions(noticeIn(said), { deep: true, undoButton: (...rest) => keyed("U", ...rest) });
   let [suspects, at, wanted] = [[], 0, current().params.case];
 
   const go = (position) => load((wanted = suspects.at(position % suspects.length).id));
 
-  async function act(text, request, undo) {
-    const now = await request;
-    done.push({ now, undo, said: `Case ${now.id} ${text}.` });
-    fill(said, done.at(-1).said);
-    await go(at + 1);
-  }
-
-  async function undoLast() {
-    const { now, undo } = done.pop();
-    await undo(now);
-    fill(said, `Undone for case ${now.id}.`);
-    await load((wanted = now.id));
+  /** On to the next case after a decision, and back to its case after an undo. */
+  function decide(step) {
+    const next = suspects.at((at + 1) % suspects.length).id;
+    return act(step, (result, undone) => {
+      if (result) wanted = undone ? result.id : next;
+      return load();
+    });
   }
 
   const entry = (suspect, position) => h("li",
@@ -74,16 +77,15 @@ function queue({ model, signal }) {
     at = Math.max(0, suspects.findIndex((each) => String(each.id) === String(wanted)));
     const suspect = suspects[at];
     remember("review", { case: suspect?.id });
-    const bar = done.length > 0 && h("div.notice", h("span", done.at(-1).said), keyed("U", "Undo", undoLast));
-    if (!suspect) return [bar, h("div.card", empty("Nothing to review", "No outcome that you have not yet seen looks wrong."))];
+    if (!suspect) return h("div.card", empty("Nothing to review", "No outcome that you have not yet seen looks wrong."));
     const [found, { matches }] = await Promise.all(["cases", "neighbours"].map((route) => get(about(route, suspect.id), {}, signal)));
-    const choices = !model.read_only && decisions(model, suspect, found, act);
-    return [bar, h("div.split.review",
+    const choices = !model.read_only && decisions(model, suspect, found, decide);
+    return h("div.split.review",
       card(`${count(reply.total)} to review`, null, h("ol.queue", suspects.map(entry))),
       card(caseLink(suspect.id), null,
         evidence(model, suspect, found, matches),
         h("div.decide", h("div.actions", choices.buttons, keyed("S", "Skip", () => go(at + 1)), keyed("B", "Back", () => go(at - 1))), choices.form),
-        comparison(model, { label: "This case", case: found.case }, matches)))];
+        comparison(model, { label: "This case", case: found.case }, matches)));
   }
 
   const show = loader(place, signal, draw);
@@ -96,10 +98,10 @@ function queue({ model, signal }) {
   addEventListener("keydown", (event) => {
     const typing = event.target.matches("input, select, textarea");
     if (typing || event.ctrlKey || event.metaKey || event.altKey || event.repeat || place.ariaBusy === "true") return;
-    if (place.isConnected && /^[a-z]$/i.test(event.key)) place.querySelector(`[aria-keyshortcuts="${event.key.toUpperCase()}"]`)?.click();
+    if (place.isConnected && /^[a-z]$/i.test(event.key)) whole.querySelector(`[aria-keyshortcuts="${event.key.toUpperCase()}"]`)?.click();
   }, { signal });
   load();
-  return [said, place];
+  return whole;
 }
 
 export const review = (page) => [

@@ -3,6 +3,7 @@
 import { h } from "../dom.js";
 import { clipped, percent, rounded, roundedLike, same, shown, titled } from "../words.js";
 import { bars } from "./charts.js";
+import { caseLink } from "./layout.js";
 import { colourOf, estimate, outcomeChip } from "./outcomes.js";
 
 export const LEVEL = 0.9;
@@ -32,11 +33,16 @@ function interval({ interval: [low, high] }) {
 function familiarity({ familiarity: share, matches, has_evidence }) {
   if (!has_evidence) return h("p.notice.warn", "No case has anything in common with this. The answer is only what is usual.");
   if (share === null) return null;
-  if (share < 0.05) return h("p.notice.warn", h("span", h("strong", "Unfamiliar. "), "Hardly any case is as far from the others as this is. Do not rely on the answer."));
+  if (share < 0.05) return h("p.notice.warn", h("span", h("strong", "Unfamiliar. "), "No known case is close to this situation. Do not rely on the answer."));
   const text = matches[0]?.identical ? `Case ${matches[0].id} is exactly the same.`
-    : share === 1 ? "The model has seen a case just like it."
-    : `${percent(share)} of the known cases stand further apart from the rest than this does.`;
-  return h("p.familiar", h("strong", share < 0.2 ? "Somewhat unusual. " : "Familiar. "), h("span.soft", text));
+    : share < 0.2 ? "Few known cases are close to this situation." : "This is a typical situation.";
+  return h("p.familiar", h("strong", share < 0.2 && !matches[0]?.identical ? "Somewhat unusual. " : "Familiar. "), h("span.soft", text));
+}
+
+function correction({ corrections = [] }) {
+  const [most] = corrections.toSorted((a, b) => b.share - a.share);
+  return most && h("p.notice", h("span", "A person confirmed ", caseLink(most.id, `case ${most.id}`),
+    most.share === 1 ? ", which decides this answer." : `, which makes ${percent(most.share)} of this answer.`));
 }
 
 /** What the last edit did to the answer, if one value was edited since `before`. */
@@ -68,6 +74,7 @@ export function answer(model, now, before) {
     model.task === "class" && probabilities(model, solution),
     solution.interval && interval(solution),
     model.task === "solution" && outcome !== null && h("p.soft", "It is the solution that the precedents agree on best."),
+    correction(solution),
     effect(model, before, now),
     familiarity(solution));
 }
@@ -94,6 +101,7 @@ export function movers(model, { solution, query }) {
   const size = (move) => (numeric ? roundedLike(most)(Math.abs(move)) : (100 * Math.abs(move)).toFixed(1));
   const start = numeric ? rounded(solution.baseline) : percent(solution.baseline);
   return h("div.answer",
-    h("p.soft", numeric ? `It starts at the usual ${start}. Each value adds:` : `Its chance starts at ${start}. Each value adds points:`),
+    h("p.soft", numeric ? `The average of all cases is ${start}. Each value adds:`
+      : `${start} of all cases ${solution.outcome === null || model.task !== "class" ? "have this outcome" : `are ${clipped(shown(solution.outcome), 40)}`}. Each value adds points to that chance:`),
     bars(rows.map(([label, move]) => ({ label, share: move / most, text: `${move < 0 ? "−" : "+"}${size(move)}` }))));
 }

@@ -3,7 +3,8 @@
 import { fill, h, svg } from "../dom.js";
 import { clipped, rounded, shown, titled } from "../words.js";
 import { bars, chart, line, roundTicks } from "./charts.js";
-import { labelled, menu } from "./fields.js";
+import { labelled } from "./fields.js";
+import { menu } from "./inputs.js";
 import { button } from "./states.js";
 
 const FIRST = 6;

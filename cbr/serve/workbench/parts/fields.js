@@ -1,9 +1,8 @@
-// An input for each kind of column. An empty one is a gap.
+// A field for a column. It says how it read what was typed, and gives no value that is in doubt.
 
-import { h, newId } from "../dom.js";
-import { rounded, same, shown, titled } from "../words.js";
-
-const MOST_IN_A_MENU = 100;
+import { debounced, fill, h, newId } from "../dom.js";
+import { same, shown, titled } from "../words.js";
+import { OTHER, Unreadable, inputFor, suggested } from "./inputs.js";
 
 export function labelled(label, control, hint) {
   control.id ||= newId();
@@ -13,118 +12,124 @@ export function labelled(label, control, hint) {
     hint && h("small.soft", { id: `${control.id}-hint` }, hint));
 }
 
-/** A `select` of [value, text] pairs. */
-export const menu = (options, chosen, attributes = {}) =>
-  h("select", attributes, options.map(([value, text]) => h("option", { value, selected: value === chosen }, text)));
+const isNewLevel = ({ kind, choices }, value) => kind === "category" && !choices.some((each) => same(each, value));
 
-function fromMenu(column, value) {
-  const known = value === null || column.choices.some((each) => same(each, value));
-  const values = [null, ...column.choices, ...(known ? [] : [value])];
-  const options = values.map((each, place) => [place || "", place ? shown(each) : ""]);
-  const control = menu(options, values.findIndex((each) => same(each, value)) || "");
-  return { control, read: () => values[control.selectedIndex] ?? null };
+/** A warning, if no case has had such a value. */
+function novelty(column, value) {
+  if (isNewLevel(column, value)) return column.more ? "Few cases or none have this value." : "No case has this value.";
+  const place = { number: Number, date: (text) => Date.parse(`${text.slice(0, 10)}T${text.slice(11, 19) || "00:00"}Z`) }[column.kind];
+  const outside = place && column.low !== undefined && (place(value) < place(column.low) || place(value) > place(column.high));
+  return outside && `Outside the known range, ${shown(column.low)} to ${shown(column.high)}.`;
 }
 
-/** Typed, with the known values offered. One that is spelt as a known value is that value. */
-function suggested({ choices }, value) {
-  const list = h("datalist", { id: newId() }, choices.map((each) => h("option", { value: shown(each) })));
-  const control = h("input", { list: list.id, value: value === null ? "" : shown(value) });
-  function read(text) {
-    const known = [value, ...choices].find((each) => each !== null && shown(each) === text);
-    return known ?? (typeof choices[0] === "number" && Number.isFinite(+text) ? +text : text);
-  }
-  return { control, list, read };
-}
-
-function number({ low, high }, value) {
-  const placeholder = low === undefined ? "" : [low, high].map((end) => (end % 1 ? rounded(end) : shown(end))).join(" to ");
-  return { control: h("input", { type: "number", step: "any", value, placeholder }), read: Number };
-}
-
-function date(column, value) {
-  const timed = [value, column.low, column.high].some((each) => each && shown(each).length > 10);
-  const text = value && String(value).slice(0, timed ? 19 : 10);
-  return { control: h("input", { type: timed ? "datetime-local" : "date", step: 1, value: text }) };
-}
-
-/** A list of words is typed with commas, and anything else as JSON. */
-function object({ example }, value) {
-  const words = (list) => Array.isArray(list) && list.every((each) => typeof each === "string" && !each.includes(","));
-  const plain = words(value ?? example);
-  const spelt = (given) => (given === null ? "" : plain && words(given) ? given.join(", ") : JSON.stringify(given));
-  function read(text) {
-    try {
-      return plain ? text.split(",").map((each) => each.trim()).filter(Boolean) : JSON.parse(text);
-    } catch {
-      return text;
-    }
-  }
-  return { control: h("input", { value: spelt(value), placeholder: spelt(example ?? null).slice(0, 60) }), read };
-}
-
-function inputFor(column, value) {
-  switch (column.kind) {
-    case "number": return number(column, value);
-    case "date": return date(column, value);
-    case "object": return object(column, value);
-    case "text": return { control: h("textarea", { rows: 3 }, value === null ? "" : String(value)) };
-    case "category":
-      if (column.more || column.choices.length > MOST_IN_A_MENU) return suggested(column, value);
-  }
-  return column.choices ? fromMenu(column, value) : { control: h("input", { value, placeholder: column.quintiles && `such as ${shown(column.quintiles[1])}` }) };
-}
-
-/** A record, such as a fix with its steps and its cost, has an input for each part. */
-function record(example, value, label) {
+/** A record, such as a fix with its steps and its cost, has a field for each part. */
+function record(column, value, { label, required, draft }) {
+  const { example } = column;
   const kinds = { number: "number", boolean: "boolean", string: "text" };
   const parts = Object.entries({ ...example, ...value }).map(([name, part]) =>
-    ({ name, kind: kinds[typeof (part ?? example[name])] ?? "object", example: part, choices: [false, true] }));
-  const inner = fields(parts, value ?? {});
-  const read = () => (Object.keys(known(inner.read())).length ? inner.read() : null);
-  const first = read();
-  return {
-    element: h("fieldset.field.wide.record", h("legend", label), inner.element),
-    read: () => (same(read(), first) ? value : read()),
-  };
-}
-
-/** `{element, read}`. */
-export function field(column, value = null, { label = titled(column.name), required = false } = {}) {
-  if ([column.example, value ?? {}].every((each) => each?.constructor === Object)) return record(column.example, value, label);
-  const { control, list, read = String } = inputFor(column, value);
-  control.required = required;
-  const element = labelled(label, control);
-  element.classList.toggle("wide", ["text", "object"].includes(column.kind));
-  if (list) element.append(list);
-  const first = control.value;
-  const made = {
-    element,
-    read() {
-      // An input may show less than it was given, such as a time without its microseconds.
-      if (control.value === first) return value;
-      return control.value.trim() ? read(control.value.trim()) : null;
-    },
-  };
-  // A menu keeps a slip of the finger from making a new category.
-  if (column.kind === "category" && !list) {
-    control.append(h("option", { value: "other" }, "Something else…"));
-    control.addEventListener("change", () => {
-      if (control.value !== "other") return;
-      const typed = field({ ...column, more: true }, null, { label, required });
-      made.read = typed.read;
-      element.replaceWith(typed.element);
-      typed.element.querySelector("input").focus();
-    });
+    ({ name, within: column.name, kind: kinds[typeof (part ?? example[name])] ?? "object", example: example[name] ?? part, choices: [false, true] }));
+  const inner = fields(parts, value ?? {}, draft);
+  async function read() {
+    const now = await inner.read();
+    const given = Object.keys(known(now)).length > 0;
+    if (required && !given) throw new Unreadable(`${label}: Fill this in.`);
+    if (parts.every(({ name }) => same(now[name], value?.[name]))) return value;
+    return given ? now : null;
   }
-  return made;
+  return { element: h("fieldset.field.wide.record", h("legend", label), inner.element), read };
 }
 
-/** `{element, read}` for several columns. `read` gives a value, or null, for each. */
-export function fields(columns, values) {
-  const all = columns.map((column) => [column.name, field(column, new Map(Object.entries(values)).get(column.name))]);
+/**
+ * `{element, read}`. `read` promises the value, or null for a gap. It fails with `Unreadable`, and
+ * says why at the field. A `required` class that is new must be ticked as meant.
+ * What is typed is kept in `draft`, and a new field with that draft begins with it.
+ */
+export function field(column, value = null, { label = titled(column.name), required = false, hint, draft } = {}) {
+  if ([column.example, value ?? {}].every((each) => each?.constructor === Object)) return record(column, value, { label, required, draft });
+  const key = JSON.stringify([column.within, column.name]);
+  const element = h("div.field", { class: ["text", "object"].includes(column.kind) ? "wide" : null });
+  const message = h("small.message", { id: newId(), "aria-live": "polite" });
+  const meant = h("input", { type: "checkbox" });
+  const question = h("label.meant", { hidden: true }, meant, "Add it as a new outcome");
+  let input, first, swapped;
+
+  function show(made) {
+    input = made;
+    first = swapped ? null : made.control.value;
+    fill(element, [...labelled(label, made.control, hint).children], made.list, message, required && question);
+    made.control.ariaRequired = required;
+    made.control.setAttribute("aria-describedby", `${message.id} ${made.control.id}-hint`);
+  }
+
+  function swap() {
+    swapped = true;
+    show(suggested(column, null));
+  }
+
+  async function reading(text, asked) {
+    if (input.control.validity.badInput) throw new Unreadable("This date is not complete.");
+    if (!text.trim() && required && asked) throw new Unreadable("Fill this in.");
+    // A control may show less than it was given, such as a time without its microseconds.
+    if (text === first) return { value };
+    return text.trim() ? input.read(text.trim()) : { value: null };
+  }
+
+  function say(text, kind) {
+    fill(message, text).className = `message ${kind}`;
+    input.control.ariaInvalid = kind === "bad";
+  }
+
+  async function read(asked = true) {
+    const text = input.control.value;
+    const isCurrent = () => text === input.control.value;
+    try {
+      const found = await reading(text, asked);
+      if (!isCurrent()) return read(asked);
+      const warning = found.value !== null && novelty(column, found.value);
+      question.hidden = !(required && warning && isNewLevel(column, found.value) && text !== first);
+      if (!question.hidden && !meant.checked) throw new Unreadable(`“${shown(found.value)}” is not one of the known outcomes.`);
+      say([found.note, warning].filter(Boolean).join(" "), warning ? "warn" : "soft");
+      return found.value;
+    } catch (error) {
+      if (!isCurrent()) return read(asked);
+      if (!(error instanceof Unreadable)) throw error;
+      say(error.message, "bad");
+      throw new Unreadable(`${label}: ${error.message}`);
+    }
+  }
+
+  // Whoever wants the value reads it again, and reports a failure.
+  const check = debounced(() => read(false).catch(() => {}));
+  element.addEventListener("input", ({ target }) => {
+    if (target !== meant) meant.checked = false;
+    if (target.tagName === "SELECT" && target.value === OTHER) {
+      swap();
+      input.control.focus();
+    }
+    if (input.control.value === first) draft?.delete(key);
+    else draft?.set(key, { text: input.control.value, swapped });
+    check();
+  });
+  // Half a date is no value, so typing it causes no input event.
+  element.addEventListener("focusout", check);
+
+  show(inputFor(column, value));
+  if (draft?.has(key)) {
+    if (draft.get(key).swapped) swap();
+    input.control.value = draft.get(key).text;
+    if (input.control.value === first) draft.delete(key);
+  }
+  check.now();
+  return { element, read };
+}
+
+/** `{element, read}` for several columns. `read` promises a value, or null, for each. */
+export function fields(columns, values, draft) {
+  const given = new Map(Object.entries(values));
+  const all = columns.map((column) => [column.name, field(column, given.get(column.name), { draft })]);
   return {
     element: h("div.fields", { class: all.length > 16 ? "many" : null }, all.map(([, each]) => each.element)),
-    read: () => Object.fromEntries(all.map(([name, each]) => [name, each.read()])),
+    read: async () => Object.fromEntries(await Promise.all(all.map(async ([name, each]) => [name, await each.read()]))),
   };
 }
 

@@ -2,8 +2,9 @@
 
 import { get } from "../api.js";
 import { h } from "../dom.js";
-import { clipped, counted, moment, shown, titled } from "../words.js";
+import { clipped, counted, moment, settingText, shown, titled } from "../words.js";
 import { caseLink, pager } from "./layout.js";
+import { heldOutText } from "./size-curve.js";
 import { loader } from "./states.js";
 
 const PAGE = 8;
@@ -20,12 +21,15 @@ const ACTIONS = {
   configure: "Settings changed",
 };
 
-function named(action, { name }) {
+function named(action, { name, undoes }) {
+  if (undoes) return "Plan undone";
   if (action === "tag") return titled(name);
   return action === "untag" ? `No longer ${name}` : ACTIONS[action] ?? titled(action);
 }
 
-function details({ from, to }) {
+function details(action, { from, to, k, new_k, held_out }) {
+  if (held_out) return `by a plan. ${heldOutText(held_out)}. ${settingText("k", k, new_k)}.`;
+  if (action === "configure") return Object.keys(to ?? {}).map((name) => settingText(name, from[name], to[name])).join("; ");
   const step = (before, after) => `${clipped(shown(before), 80)} → ${clipped(shown(after), 80)}`;
   if (to === undefined) return null;
   if (to?.constructor !== Object) return step(from, to);
@@ -38,7 +42,7 @@ export function history(signal, id) {
   const entry = ({ time, action, ids, count, detail }) => h("li",
     h("strong", named(action, detail)), " ",
     id === undefined && count > 0 && (count === 1 ? caseLink(ids[0]) : counted(count, "case")), " ",
-    details(detail), h("small.soft", moment(time)));
+    details(action, detail), h("small.soft", moment(time)));
   const load = loader(place, signal, async (signal) => {
     const { total, events } = await get("history", { id, offset, limit: PAGE }, signal);
     if (!total) return h("p.soft", "No change since the model was made.");

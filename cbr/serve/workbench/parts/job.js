@@ -2,23 +2,26 @@
 
 import { call, get, post } from "../api.js";
 import { fill, h } from "../dom.js";
-import { moment } from "../words.js";
+import { moment, same } from "../words.js";
+import { known as given } from "./fields.js";
 import { button, empty, failure, loaded } from "./states.js";
 
 const MOST_UNASKED = 5000;
+export const UNDER_WAY = ["running", "cancelling"];
 const pause = (time) => new Promise((resume) => setTimeout(resume, time));
 
-/** The server runs only so many jobs at once, so wait for a turn. */
-async function started(request, signal, step) {
-  for (;;) {
+/** The server runs only so many jobs at once, so wait for a turn. Null if it is cancelled first. */
+async function started(request, signal, step, isCancelled) {
+  while (!isCancelled()) {
     try {
       return await post("jobs", request, signal);
     } catch (error) {
       if (error.code !== "limit") throw error;
       fill(step, "Waiting for other work to end");
-      await pause(1000);
+      await pause(500);
     }
   }
+  return null;
 }
 
 /**
@@ -29,22 +32,26 @@ export function running(label, request, signal, draw, known) {
   const place = h("div");
   async function run(job) {
     const [bar, step] = [h("progress", { "aria-label": label }), h("span.soft")];
-    const cancel = button("Cancel", async () => job && call("DELETE", `jobs/${job.id}`));
+    let cancelled = false;
+    const cancel = button("Cancel", () => {
+      cancelled = cancel.disabled = true;
+      fill(step, "Stopping");
+    });
     const again = () => run();
     fill(place, h("div.job", h("p", { role: "status" }, `${label}…`), bar, step, cancel));
     try {
-      job = await (job ? get(`jobs/${job.id}`, {}, signal) : started(request, signal, step));
-      for (let wait = 60; ["running", "cancelling"].includes(job.state); wait = Math.min(600, wait * 1.5)) {
+      job = await (job ? get(`jobs/${job.id}`, {}, signal) : started(request, signal, step, () => cancelled));
+      for (let wait = 60; UNDER_WAY.includes(job?.state); wait = Math.min(600, wait * 1.5)) {
         if (job.progress) bar.value = job.progress;
         else bar.removeAttribute("value");
-        fill(step, job.state === "cancelling" ? "Stopping" : job.step);
+        fill(step, cancelled || job.state === "cancelling" ? "Stopping" : job.step);
         await pause(wait);
-        job = await get(`jobs/${job.id}`, {}, signal);
+        job = await call(cancelled ? "DELETE" : "GET", `jobs/${job.id}`, { signal });
       }
-      if (job.state === "failed") throw new Error(job.error);
-      fill(place, job.state === "done" ? await draw(job) : empty("Cancelled", "Nothing was changed.", button("Start again", again)));
+      if (job?.state === "failed") throw new Error(job.error);
+      fill(place, job?.state === "done" ? await draw(job) : empty("Cancelled", "Nothing was changed.", button("Start again", again)));
     } catch (error) {
-      fill(place, failure(error, again));
+      if (!signal.aborted) fill(place, failure(error, again));
     }
   }
   run(known);
@@ -52,8 +59,8 @@ export function running(label, request, signal, draw, known) {
 }
 
 /** The last job of a kind, with a way to renew it. On a large model, a first one waits to be asked. */
-export function latest(model, kind, label, signal, draw) {
-  const follow = (known) => running(label, { kind }, signal, dated, known);
+export function latest(model, kind, label, signal, draw, options = {}) {
+  const follow = (known) => running(label, { kind, ...options }, signal, dated, known);
   const renew = () => fill(place, follow());
   const dated = async (job) => [
     await draw(job),
@@ -64,7 +71,7 @@ export function latest(model, kind, label, signal, draw) {
   let known;
   const place = loaded(signal, async () => {
     const { jobs } = await get("jobs", { kind }, signal);
-    known = jobs.find((job) => ["running", "done"].includes(job.state));
+    known = jobs.find((job) => ["running", "done"].includes(job.state) && same(given(job.options), options));
     if (known || model.counts.active + model.counts.pruned <= MOST_UNASKED) return follow(known);
     return h("div.empty", h("p", `${label} may take some minutes with this many cases. You can use the other pages meanwhile.`),
       button("Start", renew, { class: "primary" }));

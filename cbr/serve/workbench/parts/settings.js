@@ -1,53 +1,75 @@
 // The settings that a person may change, and learning again.
 
-import { change } from "../api.js";
+import { change, get } from "../api.js";
 import { fill, h } from "../dom.js";
-import { labelled, menu } from "./fields.js";
-import { running } from "./job.js";
-import { guarded, toast } from "./states.js";
+import { SETTINGS, SIMILARITIES, moment, same, settingText } from "../words.js";
+import { ACTS, act } from "./actions.js";
+import { draftOf } from "./drafts.js";
+import { field, labelled } from "./fields.js";
+import { menu } from "./inputs.js";
+import { UNDER_WAY, running } from "./job.js";
+import { button, guarded, loaded, toast } from "./states.js";
 
-const SIMILARITIES = {
-  gower: "Every attribute counts the same",
-  weights: "Learn a weight for each attribute",
-  additive: "Learn a curve for each attribute",
-};
+const MOST_PRECEDENTS = 1000;
 
 function thresholds({ model, redraw }) {
   const { settings } = model;
-  const share = (value) => h("input", { type: "number", min: 0, max: 100, step: "any", placeholder: "Always answer", value: value === null ? null : +(100 * value).toPrecision(10) });
+  const draft = draftOf("the settings");
+  const setting = (name, rules, value, hint, unit = "") =>
+    field({ name, kind: "number", ...rules }, value, { label: SETTINGS[name] + unit, hint, draft });
+  const percentOf = (name) => (settings[name] === null ? null : +(100 * settings[name]).toPrecision(10));
+  const share = (name, hint) => setting(name, { limits: [0, 100], total: 100, placeholder: "Always answer" }, percentOf(name), hint, " (%)");
   const inputs = {
-    k: h("input", { type: "number", min: 1, value: settings.k, placeholder: settings.k === null ? "All" : "Choose for me" }),
-    abstain: share(settings.abstain),
-    min_familiarity: share(settings.min_familiarity),
+    k: setting("k", { limits: [1, MOST_PRECEDENTS], whole: true, placeholder: settings.k === null ? "All" : "Choose for me" }, settings.k,
+      "More give steadier answers, and fewer follow the closest cases."),
+    abstain: share("abstain", model.task === "number" ? "For a number, confidence is how alike the closest case is." : "It then gives no answer."),
+    min_familiarity: share("min_familiarity", "At 2, it turns away the strangest 2 in 100 ordinary questions, and any that are stranger."),
   };
   async function save() {
-    const edited = Object.entries(inputs).filter(([, input]) => input.value !== input.defaultValue);
-    const body = Object.fromEntries(edited.map(([name, { value }]) => [name, name === "k" ? +value || "auto" : value === "" ? null : value / 100]));
-    if (!edited.length) return toast("Nothing was changed.");
-    await change("PATCH", "model", { body });
-    toast("The settings are saved.");
-    await redraw();
+    const [body, before] = [{}, {}];
+    for (const [name, input] of Object.entries(inputs)) {
+      const value = await input.read();
+      if (same(value, name === "k" ? settings.k : percentOf(name))) continue;
+      body[name] = name === "k" ? value ?? "auto" : value && value / 100;
+      before[name] = settings[name];
+    }
+    if (!Object.keys(body).length) return { said: "Nothing was changed." };
+    const now = (await change("PATCH", "model", { body })).settings;
+    draft.clear();
+    const said = Object.keys(body).map((name) => `${settingText(name, before[name], now[name])}.`).join(" ");
+    return { said, reverse: () => change("PATCH", "model", { body: before }) };
   }
-  return h("form.settings", { onsubmit: guarded(save) },
-    labelled("Precedents for each answer", inputs.k, "More give steadier answers, and fewer follow the closest cases."),
-    labelled("Hold back below this confidence (%)", inputs.abstain, model.task === "number" ? "For a number, confidence is how alike the closest case is." : "It then gives no answer."),
-    labelled("Hold back below this familiarity (%)", inputs.min_familiarity, "At 2, it turns away the strangest 2 in 100 ordinary questions, and any that are stranger."),
-    h("button", "Save settings"));
+  return h("form.settings", { onsubmit: guarded(() => act(save, redraw)) },
+    Object.values(inputs).map((input) => input.element), h("button", ACTS, "Save settings"));
 }
 
 function relearning({ model, signal, redraw }) {
   const own = model.settings.similarity;
   const others = model.outcome ? Object.entries(SIMILARITIES).filter(([name]) => name !== own) : [];
   const similarity = menu([["", `${SIMILARITIES[own] ?? own} (as now)`], ...others], "");
-  const progress = h("div.field");
   async function done() {
     toast("The model has learned again.");
     await redraw();
   }
-  const learn = () => fill(progress, running("Learning", { kind: "refit", similarity: similarity.value || null }, signal, done));
+  const follow = (options, job) => running("Learning", { kind: "refit", ...options }, signal, done, job);
+  function undoing(job) {
+    async function undo() {
+      await change("POST", `jobs/${job.id}/undo`);
+      return { said: "Undone: the model compares cases as it did before." };
+    }
+    return h("div.notice", h("span", `It learned again on ${moment(job.started)}.`), button("Undo the learning", () => act(undo, redraw), ACTS));
+  }
+  const progress = loaded(signal, async () => {
+    const { jobs } = await get("jobs", { kind: "refit" }, signal);
+    const job = jobs.find(({ state }) => UNDER_WAY.includes(state)) ?? jobs.find(({ state }) => state === "done");
+    if (job && job.state !== "done") return follow(job.options, job);
+    return job && (await get(`jobs/${job.id}`, {}, signal)).undoable && undoing(job);
+  });
+  const place = h("div.field", progress);
+  const learn = () => fill(place, follow({ similarity: similarity.value || null }));
   return h("form.settings", { onsubmit: guarded(learn) },
     labelled("How cases are compared", similarity, "New and corrected cases count at once. What was learned from them changes only when you learn again."),
-    h("button", "Learn again"), progress);
+    h("button", ACTS, "Learn again"), place);
 }
 
 export const settings = (page) =>

@@ -8,6 +8,9 @@ const isShare = (metric) => metric === "accuracy";
 const errorText = (score) => (score >= 1000 ? count(Math.round(score)) : rounded(score));
 export const scoreText = (metric, score) => (isShare(metric) ? percent(score, 1) : errorText(score));
 
+export const heldOutText = ({ metric, score, baseline }) =>
+  `${titled(metric)} on cases that it had not seen: ${scoreText(metric, score)}, beside ${scoreText(metric, baseline)} for always giving the usual answer`;
+
 export function sizeCurve({ metric, points: all, baseline }, chosen, choose) {
   // Points that are almost the same size would hide each other.
   const points = all.filter((point, place) => point.size === chosen || !(all[place + 1]?.size < 1.3 * point.size));

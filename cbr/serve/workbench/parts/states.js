@@ -12,18 +12,14 @@ export const failure = (error, retry) =>
 
 let timer;
 
-/** `undo`, if given, is offered beside the text. */
-export function toast(text, undo, bad = false) {
+/** A `bad` one stays until it is closed, and a `lasting` one long enough to use its button. */
+export function toast(content, { bad = false, lasting = false } = {}) {
   const place = document.querySelector("#toast");
   const close = () => fill(place);
-  fill(place, h("div", { class: bad ? "bad" : null }, h("span", text),
-    undo && button("Undo", async () => {
-      await undo();
-      toast("Undone.");
-    }),
+  fill(place, h("div", { class: bad ? "bad" : null }, typeof content === "string" ? h("span", content) : content,
     h("button.quiet", { type: "button", "aria-label": "Close", onclick: close }, "×")));
   clearTimeout(timer);
-  if (!bad) timer = setTimeout(close, undo ? 20_000 : 6000);
+  if (!bad) timer = setTimeout(close, lasting ? 20_000 : 6000);
 }
 
 /** An event handler that runs one at a time, and reports its failure. */
@@ -37,7 +33,7 @@ export function guarded(action) {
     try {
       await action(event);
     } catch (error) {
-      if (error.name !== "AbortError") toast(error.message, null, true);
+      if (error.name !== "AbortError") toast(error.message, { bad: true });
     } finally {
       source.ariaBusy = busy = false;
     }
@@ -53,7 +49,7 @@ export const button = (label, action, attributes = {}) =>
  */
 export function loader(place, pageSignal, draw) {
   let latest = new AbortController();
-  return async function load() {
+  async function load() {
     latest.abort();
     latest = new AbortController();
     const signal = AbortSignal.any([latest.signal, pageSignal]);
@@ -61,7 +57,9 @@ export function loader(place, pageSignal, draw) {
     place.ariaBusy = true;
     const content = await draw(signal).catch((error) => failure(error, error.code === "invalid" ? null : load));
     if (!signal.aborted) fill(place, content).ariaBusy = false;
-  };
+  }
+  load.stop = () => latest.abort();
+  return load;
 }
 
 export function loaded(signal, draw) {
