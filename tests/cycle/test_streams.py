@@ -194,3 +194,21 @@ def test_a_budget_follows_the_recent_cases_and_bounds_its_archive(tmp_path):
     assert engine.solve({"area": 100}).outcome == pytest.approx(440, abs=25)
     cbr.save(engine, tmp_path / "model.cbr")
     assert repr(state_of(cbr.load(tmp_path / "model.cbr")).model.policy) == "Budget(40, archive=60)"
+
+
+def test_a_purged_outcome_cannot_be_read_from_the_error_of_another_case():
+    engine = cbr.Engine(base(sales(0, 20)), k=1, reuse="kernel")
+    secret = engine.retain({"area": 500}, 987_654)
+    engine.retain({"area": 501}, 0)
+    engine.purge(secret)
+    (error,) = engine.track_record()["error"]
+    assert 1 < abs(error - 987_654) < 6000
+
+
+def test_a_table_that_is_sorted_by_outcome_teaches_as_much_as_a_shuffled_one():
+    table, test = sales(0, 300), sales(300, 200)
+    errors = []
+    for rows in (table, table.sort_values("price")):
+        engine = retain(cbr.fit(base(rows[:100])), rows[100:])
+        errors.append(np.abs(engine.predict(test) - test["price"]).mean())
+    assert errors[1] < 1.1 * errors[0]

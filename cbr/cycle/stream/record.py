@@ -15,6 +15,8 @@ MOST_SCORES = 1000
 _REPAYMENT = 4
 # A fit of few cases still fills whole tables, which costs as much as this many cases do.
 OVERHEAD = 1000
+# A blurred error is one of so many in each doubling, and so within 0.6% of the true one.
+_STEPS = 64
 
 
 def untested(count: int) -> np.ndarray:
@@ -53,12 +55,20 @@ class Record:
         )
 
     def without(self, positions: np.ndarray, size: int) -> "Record":
-        """Without the cases at those positions, of that many."""
+        """Without the cases at those positions, of that many.
+
+        An error is a distance to an answer, which may have been the outcome of one of those. So
+        the errors that stay are blurred.
+        """
         rows = positions - (size - self.waiting - len(self.tests))
         tested = rows[(rows >= 0) & (rows < len(self.tests))]
+        tests = np.delete(self.tests, tested, axis=0)
+        with np.errstate(divide="ignore"):
+            powers = np.round(np.log2(tests[:, [ERROR, CONSTANT]]) * _STEPS) / _STEPS
+        tests[:, [ERROR, CONSTANT]] = np.exp2(powers)
         return attrs.evolve(
             self,
-            tests=np.delete(self.tests, tested, axis=0),
+            tests=tests,
             waiting=self.waiting - int((rows >= len(self.tests)).sum()),
             current=self.current - int((tested >= len(self.tests) - self.current).sum()),
         )

@@ -93,7 +93,8 @@ def _reason(before: State, state: State, actions: set[str]) -> str | None:
         return None
     if _is_worse(state):
         return "the answers got worse"
-    return "a new kind of case came" if _has_new_level(state.everything, record.changed) else None
+    is_new = _has_new_level(state.everything, min(record.changed, _BEFORE))
+    return "a new kind of case came" if is_new else None
 
 
 def _relearning(state: State, reason: str) -> Change:

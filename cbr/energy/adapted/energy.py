@@ -201,7 +201,8 @@ class Adapted(Energy, registry.Wrapping):
                 self._slopes(near.expected, _nudged(shares) @ own, truth)
                 for near, own, truth in zip(blocks, sums, truths, strict=True)
             ]
-            shares = np.array(by_age.bounded(shares * by_age.steps(np.vstack(slopes), 1.0)))
+            factors = np.where(by_age.LASTING, by_age.steps(np.vstack(slopes), 1.0), 1)
+            shares = np.array(by_age.bounded(shares * factors))
         return by_age.bounded(shares)
 
     def followed(self, near: Neighbourhoods, truth: np.ndarray, bandwidth: float) -> "Adapted":

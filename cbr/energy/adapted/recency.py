@@ -24,10 +24,13 @@ HALF_LIVES = (1.0, 8.0, 64.0, 512.0, np.inf)
 KERNELS = len(WIDTHS) * len(HALF_LIVES)
 # Where the learning of the shares starts: near cases count, of any age.
 USUAL_SHARES = tuple(np.outer([1, 0.5, 0.03, 0.003], [1, 0.5, 0.5, 0.5, 1]).ravel().tolist())
+# A fit learns these shares alone. The briefest kernels pay only if each case is retained before the
+# next is asked, which a track record must show.
+LASTING = np.tile(np.array(HALF_LIVES) > 1, len(WIDTHS))
 # So many of the latest cases join the nearest, since what just happened may bear on any query.
 LATEST = 48
 # A step in the logarithm of a share, where all the queries agree on it, and the longest allowed.
-_PACE, _LONGEST_STEP = 0.8, 0.5
+_PACE, _LONGEST_STEP = 1.2, 1.0
 # A slope below this part of the loss is too slight to follow.
 _SLIGHT = 0.001
 # Within these a kernel is neither lost for good, nor so strong that the curves have no say.
