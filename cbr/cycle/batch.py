@@ -7,7 +7,7 @@ import numpy as np
 
 from cbr import registry, resources
 from cbr.cases.query.coding import Queries, wishful_queries
-from cbr.cycle.corrections import Corrections, corrected_ranges
+from cbr.cycle.corrections import Corrections
 from cbr.cycle.model import Model
 from cbr.cycle.retrieve import Scope
 from cbr.cycle.reuse import Answers
@@ -133,13 +133,9 @@ def ranges(state: State, queries: Any, level: float, scope: Scope, *, numeric: b
     """For each query, its interval or its set of outcomes."""
     check_solvable(state.index)
     bound = conformal.Bound(state, level, numeric=numeric)
-    _, blocks = _each_block(
-        state,
-        queries,
-        scope,
-        lambda answers, _: corrected_ranges(bound(answers), answers, level),
-        calibrated=True,
-    )
+    if state.model.hooks and not numeric:
+        return [solution.outcome_set(level) for solution in solutions(state, queries, scope)]
+    _, blocks = _each_block(state, queries, scope, bound, calibrated=True)
     return _in_order(blocks)
 
 

@@ -19,6 +19,7 @@ from cbr.cycle.adaptation.base import Adaptation
 from cbr.cycle.explain.attribution import Adjustment
 from cbr.cycle.retrieve import Match, Scope, matches
 from cbr.cycle.reuse import Answers
+from cbr.cycle.trust import partial
 from cbr.energy.coat import CoAT
 from cbr.energy.neighbourhoods import Neighbourhoods, WholeBase
 from cbr.kernels.rounding import row_sums
@@ -102,6 +103,7 @@ class Corrections:
 
     def __init__(self, state: "State", scope: Scope) -> None:
         self._state = state
+        self._asked = scope
         self._where = scope.where
         self._scope: Scope | None = None
         if not state.has_corrections:
@@ -121,7 +123,7 @@ class Corrections:
     def answers(self, near: Neighbourhoods, queries: Queries) -> Answers:
         """The energy's answers, with the corrections that bear on any of those queries."""
         model = self._state.model
-        plain = Answers(model.reuse.energy, near, model.calibration)
+        plain = partial.answers(self._state, self._asked, near, queries)
         # A range or a list of wishes is no one situation, which a correction could be about.
         if self._scope is None or isinstance(queries, Wishful):
             return plain

@@ -1,6 +1,6 @@
 """The answer to one query, with its reasons."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -139,12 +139,14 @@ class Solution:
             level: the share, between 0 and 1.
 
         Returns:
-            At least the likeliest class; all of them if too few cases support the level.
+            At least the answer and the likeliest class; all if too few cases support the level.
 
         Raises:
             InputError: if the outcome is a number, or the level is bad.
         """
-        return set(self._trusted.ranges(level, numeric=False)[self._row])
+        found = set(self._trusted.ranges(level, numeric=False)[self._row])
+        revised = self.outcome is not None and isinstance(self.outcome, Hashable)
+        return found | {self.outcome} if revised else found
 
     @cached_property
     def familiarity(self) -> float:

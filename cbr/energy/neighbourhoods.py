@@ -1,6 +1,7 @@
 """What an energy sees: for each query of a block, the cases that it is taken over."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -51,6 +52,8 @@ class Neighbourhoods:
     ids: np.ndarray | None = None
     # Under adaptation by curves, what gives `expected`.
     expect: Callable[["Neighbourhoods"], Expected] | None = None
+    # The answers from the pruned cases too, where those decide: see cycle/trust/partial.py.
+    wider: Any = None
 
     def __init__(
         self,

@@ -14,6 +14,8 @@ from cbr.similarity.base import Similarity
 
 # Past this many coordinates, a key costs more to work out than to look up.
 _COSTLY_WIDTH = 32
+# The forms of query whose index is kept. Each may hold its own points of all the cases.
+_MOST_FORMS = 8
 
 
 class CaseIndex:
@@ -75,18 +77,22 @@ class CaseIndex:
         return fewer.following(self, positions) if 2 * len(fewer) > len(self) else fewer
 
     def for_query(self, absent: frozenset[str], weights: Mapping[str, float]) -> "CaseIndex":
-        """The same cases under the measure of one query. The latest is kept for the next."""
+        """The same cases under the measure of one query. The latest few are kept."""
         if not absent and not weights:
             return self
-        key = (absent, dict(weights))
-        latest = self.cache.get("for_query")
-        if latest is None or latest[0] != key:
-            narrowed = CaseIndex(self.cases, self.measure.for_query(absent, weights))
-            narrowed.absent = absent
-            if self.cases.schema.outcome:
-                narrowed.outcome_type = self.outcome_type
-            latest = self.cache["for_query"] = (key, narrowed.following(self))
-        return latest[1]
+        key = (absent, frozenset(weights.items()))
+        forms = self.cache.get("for_query", {})
+        if key in forms:
+            return forms[key]
+        measure = self.measure.for_query(absent, weights)
+        points = self.points[:] if getattr(measure, "same_points", False) else None
+        narrowed = CaseIndex(self.cases, measure, points).following(self)
+        narrowed.absent = absent
+        if self.cases.schema.outcome:
+            narrowed.outcome_type = self.outcome_type
+        # A new dictionary, as other threads may be reading the old one.
+        self.cache["for_query"] = dict([*forms.items(), (key, narrowed)][-_MOST_FORMS:])
+        return narrowed
 
     def among(self, filter: Filter) -> "CaseIndex":
         """The same cases, with a search that sees only those that pass a filter."""

@@ -64,7 +64,7 @@ def model(data: dict[str, Any]) -> dict[str, Any]:
         "shares": data.get("shares", []),
         "stand_in": stand_in,
         "trials": data["trials"],
-        "scales": scales | {"skips_gaps": True},
+        "scales": scales | {"skips_gaps": True, "basic_bounds": True},
         "curated": data.get("curated", False),
         "by_hand": False,
         "corrections_reach": False,

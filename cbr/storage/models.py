@@ -37,6 +37,7 @@ def to_data(model: Model) -> Any:
             "plain": scales.plain,
             "abridged": scales.abridged,
             "skips_gaps": scales.skips_gaps,
+            "basic_bounds": scales.basic_bounds,
             "scores": scales.scores and list(scales.scores),
         },
         "curated": model.curated,
@@ -74,14 +75,22 @@ def from_data(encoded: Any, cases: CaseBase) -> tuple[Model, CaseIndex]:
 
 def _scales(data: Mapping[str, Any]) -> Scales:
     found = Scales(abridged=bool(data["abridged"]), skips_gaps=bool(data.get("skips_gaps")))
+    found.basic_bounds = bool(data.get("basic_bounds"))
     if data["closeness"] is not None:
         found.closeness[frozenset()] = _sorted(data["closeness"])
     if data["plain"] is not None:
         found.plain = as_similarity(data["plain"])
     if data["scores"] is not None:
-        values, offset = data["scores"]
-        found.scores = Scores(_sorted(values), check_number("offset", offset, positive=True))
+        found.scores = _scores(*data["scores"])
     return found
+
+
+def _scores(values: Any, offset: Any, classes: Any = None) -> Scores:
+    values = _sorted(values)
+    if classes is not None:
+        classes = np.asarray(classes, np.int64)
+        expect(classes.shape == values.shape, "a table of scores is malformed")
+    return Scores(values, check_number("offset", offset, positive=True), classes)
 
 
 def _sorted(stored: Any) -> np.ndarray:

@@ -13,9 +13,10 @@ from cbr.cycle.adaptation.base import Adaptation, Changes
 from cbr.energy.adapted.expected import Expected
 from cbr.energy.neighbourhoods import Neighbourhoods
 from cbr.errors import InputError
+from cbr.learning.additive.absence import Moments
 from cbr.learning.additive.forecasts import Link
 from cbr.learning.additive.measure import Additive
-from cbr.learning.state import check
+from cbr.learning.state import check, parameters
 from cbr.learning.training import one_blas_thread
 from cbr.outcomes import Classes
 from cbr.similarity.index import CaseIndex
@@ -25,6 +26,8 @@ from cbr.validation.sampling import shuffled_sample
 
 # Enough to tell the share of a class of 1% to within a tenth of it.
 _MOST_LINKED = 10_000
+# Enough to tell a correlation to within 0.02.
+_MOST_CORRELATED = 4000
 
 
 def _fingerprint(measure: object) -> str | None:
@@ -54,7 +57,12 @@ class Curves(Adaptation):
         if not self.fitted:
             return None
         own = None if self._borrowed else self.measure
-        return {"link": self.link.get_state(), "borrowed": self._borrowed, "measure": own}
+        return {
+            "link": self.link.get_state(),
+            "borrowed": self._borrowed,
+            "measure": own,
+            "absence": self._absence,
+        }
 
     def set_state(self, state: Mapping[str, Any]) -> None:
         """Take up what was learnt elsewhere.
@@ -64,6 +72,7 @@ class Curves(Adaptation):
         """
         self.link = Link.from_state(state["link"])
         self._borrowed = state["borrowed"]
+        self._absence: dict[str, Any] = state["absence"]
         if not self._borrowed:
             self.measure: Additive = state["measure"]
             check(isinstance(self.measure, Additive) and self.measure.fitted, "curves")
@@ -88,6 +97,7 @@ class Curves(Adaptation):
             curves.measure = copy.deepcopy(self.measure).prepare(cases)
         if stale:
             curves._fit_link(cases.take(shuffled_sample(cases, _MOST_LINKED, seed)))
+        curves._load_absence()
         check(len(curves.link.directions) == curves.measure.scores.count, "link")
         curves._borrowed, curves.fitted = borrowed, True
         return curves
@@ -97,6 +107,20 @@ class Curves(Adaptation):
         members = self.measure.unseen_by(cases)
         scores = self._scores(cases.situations, members)
         self.link = Link.fitted(self.measure.scores, scores, cases, self.measure.validated)
+        places = self.measure.places(cases.situations[:_MOST_CORRELATED])
+        self._absence = Moments.learnt(self.measure.scores, places)
+        self._absence["tilt"] = np.ones(len(self.link.offsets))
+        if self.link.scale is None:
+            # Scores are not quite normal. This gives a query that tells nothing the class shares.
+            self._load_absence()
+            nothing = self._forecasts(places[:, :1], np.ones(len(places), bool), -1)[0]
+            self._absence["tilt"] = self.link(scores).mean(axis=0) / nothing
+
+    def _load_absence(self) -> None:
+        steady = self.measure.axes_of(frozenset(self.measure.monotone))
+        self._moments = Moments(self.measure.scores, self._absence, steady)
+        self._tilt = parameters(self._absence, "tilt", len(self.link.offsets))
+        check(self._tilt.min() > 0, "tilt")
 
     def _scores(self, table: Table, members: np.ndarray) -> np.ndarray:
         """(rows, scores), each by that member, or for −1 by them all."""
@@ -120,26 +144,41 @@ class Curves(Adaptation):
         values = values[..., known[1]]
         return values if known[1].min() >= 0 else values * (known[1] >= 0)
 
-    def _filled(
-        self, queries: Table, cases: Table, slots: np.ndarray, absent: frozenset[str], member: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The scores of the cases, and of each query (queries, 1 or cases, scores).
+    def unknown_share(self, names: frozenset[str]) -> float:
+        """The share of the scores' variance that is left without those attributes."""
+        return self._moments.regression(self.measure.axes_of(names)).share
 
-        Where the curves can make nothing of a query's gap, each of its cases fills that in turn.
-        """
-        measure = self.measure
-        own, theirs = measure.places(queries, member), measure.places(cases, member)
-        scores = measure.scores.at(own, member)[:, None]
-        unknown = measure.unknown(own, absent)
-        if len(rows := np.flatnonzero(unknown.any(axis=0))):
-            filled = np.where(unknown[:, rows, None], theirs[:, slots[rows]], own[:, rows, None])
-            found = measure.scores.at(np.ascontiguousarray(filled.reshape(len(own), -1)), member)
-            scores = scores.repeat(slots.shape[1], axis=1)
-            scores[rows] = found.reshape(len(rows), slots.shape[1], -1)
-        return measure.scores.at(theirs, member), scores
+    def deviation(self, names: frozenset[str]) -> float:
+        """The standard deviation of a number on its scale, where those attributes are not known."""
+        assert self.link.scale is not None
+        leftover = self._moments.regression(self.measure.axes_of(names)).leftover
+        # The noise is a mean absolute error, which is √(2 ÷ π) of a normal deviation.
+        noise = np.pi / 2 * self.link.scale.noise**2
+        return float(np.sqrt(leftover[0] * self.link.directions[0, 0] ** 2 + noise))
+
+    def _forecasts(self, places: np.ndarray, unknown: np.ndarray, member: int) -> np.ndarray:
+        """(rows, width): what is expected of the rows, if those axes are not known."""
+        if not unknown.any():
+            return self.link(self.measure.scores.at(places, member))
+        scores = self._moments.scores(places, unknown, member)
+        if self.link.scale is not None:
+            return self.link(scores)
+        regression = self._moments.regression(unknown)
+        shares = self.link.blurred(scores, regression.leftover) * self._tilt**regression.share
+        return shares / shares.sum(axis=1, keepdims=True)
+
+    def _of_queries(self, queries: Table, absent: frozenset[str], member: int) -> np.ndarray:
+        places = self.measure.places(queries, member)
+        found = np.empty((len(queries), len(self.link.offsets)))
+        for unknown, rows in _patterns(self.measure.unknown(places, absent)):
+            found[rows] = self._forecasts(places.take(rows, 1), unknown, member)
+        return found
 
     def expected(self, near: Neighbourhoods, queries: Table) -> Expected:
-        """A reference and its cases are all scored by the member that never met that reference."""
+        """A reference and its cases are all scored by the member that never met that reference.
+
+        What the queries leave out is not known of their cases either.
+        """
         index, positions, link = near.index, near.positions, self.link
         if (
             near.ids is None
@@ -157,16 +196,14 @@ class Curves(Adaptation):
             )
             query = np.empty((len(queries), len(link.offsets)))
             cases = np.empty((*positions.shape, len(link.offsets)))
-            masses = near.weighted()
+            absent = self.measure.axes_of(index.absent)
             for member in np.unique(members).tolist():
                 rows = np.flatnonzero(members == member)
                 distinct, slots = np.unique(positions[rows], return_inverse=True)
                 slots = slots.reshape(len(rows), -1)
-                tables = queries.take(rows), index.cases.situations.take(distinct)
-                theirs, own = self._filled(*tables, slots, index.absent, member)
-                cases[rows] = link(theirs)[slots]
-                shares = masses[rows] / masses[rows].sum(axis=1, keepdims=True)
-                query[rows] = (link(own) * shares[:, :, None]).sum(axis=1)
+                theirs = self.measure.places(index.cases.situations.take(distinct), member)
+                cases[rows] = self._forecasts(theirs, absent, member)[slots]
+                query[rows] = self._of_queries(queries.take(rows), index.absent, member)
         targets = index.targets(positions)[:, :, None]
         if link.scale is not None:
             return Expected(query, cases, link.scale.of(targets), link.scale)
@@ -199,20 +236,30 @@ class Curves(Adaptation):
                 out[:, rows] = ((scale.of(targets)[:, None] - theirs) / scale.noise).clip(-1e6, 1e6)
 
     def effects(self, index: CaseIndex, table: Table) -> tuple[list[str], np.ndarray]:
-        """The attributes, and (rows, attributes, width) what each adds to log odds or a number."""
+        """The attributes, and (rows, attributes, width) what each adds to log odds or a number.
+
+        That includes what it says of the attributes that are not known.
+        """
         scores = self.measure.scores
         places = self.measure.places(table)
-        places[self.measure.unknown(places, index.absent)] = np.nan
-        effects = np.add.reduceat(scores.by_axis(places), scores.axes.firsts, axis=1)
+        lacking = self.measure.unknown(places, index.absent)
+        places[lacking] = np.nan
+        effects = scores.by_axis(places)
+        for unknown, rows in _patterns(lacking):
+            if unknown.any():
+                effects[rows] += self._moments.implied(places.take(rows, 1), unknown)
+        effects = np.add.reduceat(effects, scores.axes.firsts, axis=1)
         return scores.axes.names, self._by_class(index, self.link.linear(effects))
 
     def adapted(self, cases: CaseBase, queries: Table, positions: np.ndarray) -> np.ndarray:
         scale = self.link.scale
         assert scale is not None
-        distinct, slots = np.unique(positions, return_inverse=True)
-        slots = slots.reshape(positions.shape)
-        theirs, own = self._filled(queries, cases.situations.take(distinct), slots, frozenset(), -1)
-        moves = self.link.linear(own - theirs[slots])[:, :, 0]
+        # A case stands for the query in what the query lacks.
+        own = self.measure.places(queries).repeat(positions.shape[1], axis=1)
+        theirs = self.measure.places(cases.situations.take(positions.ravel()))
+        own = np.where(self.measure.unknown(own, frozenset()), theirs, own)
+        apart = self.measure.scores.at(own) - self.measure.scores.at(theirs)
+        moves = self.link.linear(apart).reshape(positions.shape)
         return scale.outcomes(scale.of(cases.outcomes[positions]) + moves)
 
     def changes(self, cases: CaseBase, query: Table, positions: np.ndarray) -> Changes:
@@ -223,6 +270,14 @@ class Curves(Adaptation):
         apart = (own - theirs)[:, :, 0] * ~np.isnan(query.data[self.measure.scores.axes.columns, 0])
         moves = self.adapted(cases, query, positions[None])[0] - index.cases.outcomes
         return dict(zip(names, _apportioned(apart, moves).T, strict=True))
+
+
+def _patterns(unknown: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Each distinct column of a mask (axes, rows), with the rows that have it."""
+    if (unknown == unknown[:, :1]).all():
+        return [(column, np.arange(unknown.shape[1])) for column in unknown.T[:1]]
+    patterns, which = np.unique(unknown.T, axis=0, return_inverse=True)
+    return [(pattern, np.flatnonzero(which == at)) for at, pattern in enumerate(patterns)]
 
 
 def _apportioned(effects: np.ndarray, totals: np.ndarray) -> np.ndarray:

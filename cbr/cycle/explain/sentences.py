@@ -48,6 +48,7 @@ class Explainer:
         yield from self._answer()
         yield from self._correction()
         yield from self._novelties()
+        yield from self._missed()
         if not self.solution.has_evidence:
             yield "No case resembles the query, so this is only the usual outcome."
             return
@@ -110,6 +111,13 @@ class Explainer:
         if said:
             yield f"In the query, {listed(said, ', and ')}."
 
+    def _missed(self) -> Iterator[str]:
+        if said := self.solution._trust.missed(self.row):
+            verb = "bears" if len(said) == 1 else "bear"
+            if rest := len(said[_NAMED:]):
+                said[_NAMED:] = [f"{rest} more"]
+            yield f"The query lacks {listed(said)}, which {verb} on {self.name}."
+
     def _movers(self) -> Iterator[str]:
         moves, numeric = self.solution.contributions, self.kind.interpolates
         least = max(_SLIGHT * max(map(abs, moves.values()), default=0), 1e-12 if numeric else 0.005)
@@ -149,7 +157,9 @@ class Explainer:
             alone, final = (
                 rounded(float(x), 4) for x in (scale.outcomes(expected[0]), self.target)
             )
-        if alone != final:
+        if near.wider is not None:
+            yield "The answer rests on the learnt curves, and on the pruned cases too."
+        elif alone != final:
             yield f"The learnt curves alone give {alone}, and the precedents move that to {final}."
 
     def _recency(self) -> Iterator[str]:

@@ -307,9 +307,10 @@ def _retain(state: State, change: Change) -> dict[str, Any]:
     before, reconsidered = state.index.cache.get("known index", (None, None))
     if before is state.everything:
         index.cache["known index"] = (everything, reconsidered.extended(change.cases))
-    before, *corrections = state.index.cache.get("corrections", (None,))
-    if before is state.everything:
-        index.cache["corrections"] = (everything, *corrections)
+    for name in ("corrections", "partial"):
+        before, *unchanged = state.index.cache.get(name, (None,))
+        if before is state.everything:
+            index.cache[name] = (everything, *unchanged)
     return {
         "index": index,
         "everything": everything,

@@ -6,11 +6,10 @@ import attrs
 import numpy as np
 
 from cbr.cases.query.coding import Queries
-from cbr.cycle.corrections import corrected_ranges
 from cbr.cycle.model import Model
 from cbr.cycle.reuse import Answers
 from cbr.cycle.state.snapshot import State
-from cbr.cycle.trust import conformal, familiarity, novelty
+from cbr.cycle.trust import conformal, familiarity, novelty, partial
 from cbr.cycle.trust.scales import Scores
 from cbr.errors import CBRError, warn
 from cbr.lazy import cached_property
@@ -30,12 +29,19 @@ class Trust:
     def novelties(self, row: int) -> list[novelty.Novelty]:
         return novelty.novelties(self.state, self.queries.table[row : row + 1])
 
+    def missed(self, row: int) -> list[str]:
+        """The attributes that one query lacks and that matter, the most first."""
+        if self.state.index.outcome_type.bounded:
+            return []
+        query = Queries(self.queries.table[row : row + 1], self.queries.absent)
+        return partial.missed(self.state, *partial.lacking(self.state, query))
+
     def ranges(self, level: float, *, numeric: bool) -> Any:
         """For each query, its interval or its set of outcomes."""
         key = (conformal.checked_level(level), numeric)
         if key not in self._ranges:
             bound = conformal.Bound(self.state, level, numeric=numeric)
-            self._ranges[key] = corrected_ranges(bound(self.answers), self.answers, level)
+            self._ranges[key] = bound(self.answers, self.queries)
         return self._ranges[key]
 
 

@@ -20,6 +20,8 @@ from cbr.validation.references import References
 
 _MOST_REFERENCES, _FEWEST_REFERENCES = 1000, 200
 _MOST_PAIRS = 10**8
+# Each choice of attributes has its own table, which a query should hardly have to wait for.
+_MOST_PARTIAL_PAIRS = 2 * 10**6
 _MOST_PATTERNS = 256
 _WHOLE: frozenset[str] = frozenset()
 
@@ -78,15 +80,23 @@ def _known(state: State) -> CaseIndex:
     return index
 
 
+def _references(state: State, most: int) -> References:
+    """A sample of the known cases. As a query, a case has its gaps."""
+    index = _known(state)
+    key = f"familiar {most} {state.model.recipe.group!r} {state.model.seed}"
+    if key not in index.cache:
+        asked = CaseIndex(state.known()[0], index.measure) if _fills_gaps(state) else index
+        everyone = References.all_of(asked, Grouping(state.model.reuse.grouping.group))
+        index.cache[key] = everyone.sample(most, state.model.seed)
+    return index.cache[key]
+
+
 def _closeness(state: State, index: CaseIndex, kept: np.ndarray | None = None) -> np.ndarray:
     """The sorted best keys of a sample of the cases, each left out with its copies and group."""
-    most = _MOST_PAIRS // len(index) if index.measure.compiled else 0
-    # As a query, a case has its gaps.
-    asked = CaseIndex(state.known()[0], index.measure) if _fills_gaps(state) else index
-    references = References.all_of(asked, Grouping(state.model.reuse.grouping.group)).sample(
-        min(max(most, _FEWEST_REFERENCES), _MOST_REFERENCES),
-        state.model.seed,
-    )
+    pairs = _MOST_PARTIAL_PAIRS if index.absent else _MOST_PAIRS
+    most = pairs // len(index) if index.measure.compiled else 0
+    references = _references(state, min(max(most, _FEWEST_REFERENCES), _MOST_REFERENCES))
+    references = references._replace(points=index.measure.encode(references.queries))
     if kept is not None:
         references, index = references.against(kept, len(index)), index.take(kept)
     best = [

@@ -1,9 +1,11 @@
 """From additive scores to what they expect of an outcome: probabilities, or a number."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from cbr import codec
 from cbr.cases import CaseBase
@@ -17,6 +19,16 @@ _FIRMNESS = 2.0
 # Scores that no case validated are those of their own cases, and claim too much.
 _UNVALIDATED_SLOPE = 0.5
 _ROUNDS = 40
+# Of a normal distribution, for the mean probabilities of uncertain scores.
+_DRAWS = 32
+
+
+@cache
+def _draws(scores: int) -> np.ndarray:
+    """(draws, scores): evenly spaced quantiles, in another order for each score."""
+    quantiles = ndtri((np.arange(_DRAWS) + 0.5) / _DRAWS)
+    columns = np.tile(quantiles[:, None] / quantiles.std(), scores)
+    return np.random.default_rng(0).permuted(columns, axis=0)
 
 
 class Link(NamedTuple):
@@ -93,6 +105,12 @@ class Link(NamedTuple):
     def __call__(self, scores: np.ndarray) -> np.ndarray:
         values = self.linear(scores) + self.offsets
         return softmax(values) if self.scale is None else values
+
+    def blurred(self, scores: np.ndarray, variances: np.ndarray) -> np.ndarray:
+        """The mean probabilities, where each score (rows, scores) is uncertain by a variance."""
+        odds = self(scores)
+        factors = softmax(self.linear(_draws(len(variances)) * np.sqrt(variances)))
+        return odds * ((1 / (odds @ factors.T)) @ factors) / _DRAWS
 
     def get_state(self) -> State:
         return self._asdict() | {"scale": self.scale and list(self.scale)}

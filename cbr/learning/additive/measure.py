@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _ROWS_FOR_STRENGTHS = 4000
+# Attributes with less than this share of the effects' variance hardly change who is nearest.
+_SLIGHT = 0.005
 
 
 class Additive(Apportioned):
@@ -66,6 +68,8 @@ class Additive(Apportioned):
     """
 
     _absent: frozenset[str] = frozenset()
+    # Whether it compares the points of the measure that it was narrowed from.
+    same_points = False
     # Whether the curves adapt the precedents. An engine says so before it fits the measure.
     adapted = True
 
@@ -119,6 +123,7 @@ class Additive(Apportioned):
         usual = looks.ADAPTED if self.adapted else looks.UNADAPTED
         weight = usual if self.resemblance is None else self.resemblance
         state["open"] = True
+        state["adapted"] = self.adapted
         state["gain"] = state["gain"] / np.sqrt(1 + weight**2)
         state["weights"] = state["weights"] * weight**2 / (1 + weight**2)
         return state
@@ -234,6 +239,11 @@ class Additive(Apportioned):
         assert self._membership is not None
         return _members(self._membership.seen_among(ids))
 
+    def learnt_from(self, ids: Iterable[Id]) -> np.ndarray:
+        """For each case, whether any member met it."""
+        assert self._membership is not None
+        return np.asarray(self._membership.seen_among(ids).any(axis=0))
+
     def places(self, table: Table, member: int = -1) -> np.ndarray:
         """Where some rows lie on the curves.
 
@@ -261,9 +271,10 @@ class Additive(Apportioned):
         Returns:
             A mask of the places.
         """
-        return (places == GAP) & (self.scores.unlearnt_gaps | self._axes_of(absent))[:, None]
+        return (places == GAP) & (self.scores.unlearnt_gaps | self.axes_of(absent))[:, None]
 
-    def _axes_of(self, names: frozenset[str]) -> np.ndarray:
+    def axes_of(self, names: frozenset[str]) -> np.ndarray:
+        """Which axes belong to those attributes."""
         axes = self.scores.axes
         return np.array([name in names for name in axes.names])[axes.owners]
 
@@ -271,7 +282,7 @@ class Additive(Apportioned):
         """An absent attribute has no place, and so has its average effect."""
         places = self.scores.axes.places(values)
         if self._absent:
-            places[self._axes_of(self._absent)] = np.nan
+            places[self.axes_of(self._absent)] = np.nan
         return places
 
     def _points(self, table: Table, seen: np.ndarray | None) -> Table:
@@ -295,15 +306,31 @@ class Additive(Apportioned):
         """exp(key), as a key is minus a distance."""
         return np.exp(keys)
 
-    def for_query(self, absent: frozenset[str], weights: Mapping[str, float]) -> Similarity:
-        """The measure in which the `absent` attributes have their average effect on both sides.
+    def hardly_needs(self, names: frozenset[str]) -> bool:
+        """Whether the scores are all but the same without those attributes."""
+        squares = np.square(self._attribute_strengths)
+        theirs = squares[[name in names for name in self._names]]
+        return bool(theirs.sum() <= _SLIGHT * squares.sum())
 
-        `weights` are as those of `fixed`. The scores then play no part, as they mix all attributes.
+    def for_query(self, absent: frozenset[str], weights: Mapping[str, float]) -> Similarity:
+        """The measure that compares the attributes that are not `absent`.
+
+        The scores mix all attributes. They play no part under `weights`, which are as those of
+        `fixed`, or where the curves adapt the precedents and need what is absent. Else that has
+        its average effect.
         """
         other = copy.copy(self)
         other._absent = absent
+        given = np.flatnonzero(~self.axes_of(absent)[self._shown]) + self.scores.count
         if weights:
             other._weigh(0.0, looks.overruled(self.scores.axes, self._weights, weights))
+        elif absent and len(given) and self._saved_state.get("adapted") is True:
+            if self.hardly_needs(absent):
+                given = np.r_[: self.scores.count, given]
+            else:
+                other.gain = 0.0
+            other._terms = Terms([self._listed[j] for j in given], mean=False, rooted=len(given))
+            other.same_points = True
         return other
 
     # Reading it
@@ -318,7 +345,8 @@ class Additive(Apportioned):
         )
         squares = np.vecdot(apart, apart.sum(axis=1, keepdims=True)).T * self.gain**2
         local = self._terms.locals(self.encode(query), self.encode(cases))[:, 0]
-        squares[self._shown] += local[np.argsort(self._terms.columns)[count:]]
+        columns = self._terms.columns
+        squares[self._shown[columns[columns >= count] - count]] += local[columns >= count]
         return np.add.reduceat(squares, scores.axes.firsts)
 
     @property

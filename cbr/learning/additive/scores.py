@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 # Fewer gaps than this tell less than the precedents do of what a gap hides.
-_FEWEST_GAPS = 5
+FEWEST_GAPS = 5
 
 
 class Scores:
@@ -35,7 +35,7 @@ class Scores:
         masses = parameters(state, "masses", axes.sizes.sum())
         self.masses = np.split(masses, np.cumsum(axes.sizes)[:-1])
         check(masses.min() >= 0 and all(each.any() for each in self.masses), "masses")
-        self.unlearnt_gaps = np.array([each[GAP] < _FEWEST_GAPS for each in self.masses])
+        self.unlearnt_gaps = np.array([each[GAP] < FEWEST_GAPS for each in self.masses])
         self.unit = stored(state, "unit", np.float64, 1).item()
         self.logarithmic = state.get("logarithmic")
         check(type(self.logarithmic) is bool, "logarithmic")
