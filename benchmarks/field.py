@@ -147,7 +147,7 @@ if __name__ == "__main__":
     with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=cbr.CBRWarning):
         for numeric in (False, True):  # so that no compiling is timed
             small = made_up(200).assign(**{"outcome": np.arange(200.0)} if numeric else {})
-            list(one_fold(small, small, numeric, options.only))
+            list(one_fold(small, small, numeric, [x for x in options.only if x in OURS]))
         if "accuracy" in options.parts:
             accuracy(options.tables, options.only, options.folds)
         if "scaling" in options.parts:
