@@ -13,7 +13,6 @@ from cbr.cycle import Engine
 from cbr.cycle.inner import ACTIVE, REMOVED, Change, State, state_of
 from cbr.errors import InputError
 from cbr.evaluation import summary
-from cbr.evaluation.metrics import plain_guess, score_of
 from cbr.maintenance import Plan
 from cbr.maintenance.plans.plan import measure_print
 from cbr.maintenance.selection.problem import Options
@@ -54,14 +53,13 @@ def audit(engine: Engine) -> Product:
 
 
 def curve(engine: Engine) -> Product:
-    scores = maintenance.select(engine, reconsider=True).curve.dropna()
-    state = state_of(engine)
-    cases, kind = state.known()[0], state.index.outcome_type
+    found = maintenance.select(engine, reconsider=True)
+    scores = found.curve.dropna()
     return Product(
         {
-            "metric": kind.metric,
+            "metric": state_of(engine).index.outcome_type.metric,
             "points": [{"size": size, "score": score} for size, score in scores.items()],
-            "baseline": score_of(engine, cases, [plain_guess(cases)] * len(cases)),
+            "baseline": maintenance.validate(engine, found).baseline,
         }
     )
 
@@ -115,6 +113,9 @@ def evaluation(engine: Engine, by: str | None) -> Product:
         "caution": summary.caution(found),
     }
     if found.by is not None:
+        metric = state_of(engine).index.outcome_type.metric
+        result["metric"] = metric
+        result["key"] = "mae" if "mae" in found.metrics else metric.replace(" ", "_")
         rows = zip(found.by.index, found.by.to_dict("records"), strict=True)
         result["by"] = [{"value": value, **row} for value, row in rows]
     return Product(jsonable(result))

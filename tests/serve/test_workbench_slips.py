@@ -1,5 +1,6 @@
 """The workbench under slips of the hand, and slow or lost replies."""
 
+import re
 import threading
 
 import pytest
@@ -188,6 +189,27 @@ def test_jobs_can_be_cancelled_found_again_and_undone(bench_on, gate, monkeypatc
     bench.press("Undo the learning")
     bench.sees("compares cases as it did before")
     assert "gower" in repr(cbr.load(bench.path))
+
+
+def test_consulting_and_the_record_of_a_number(bench_on):
+    bench = bench_on("flats")
+    page = bench.page
+    bench.enter("District", "edge")
+    bench.press("Area")
+    page.keyboard.type("60", delay=15)
+    bench.sees("Changing area from empty to 60")
+    bench.sees("Share of the answer", ".adjusted")
+    bench.type("At least", "1k").press("Enter")
+    bench.sees("Area from 60 to", ".changes")
+    page.get_by_role("button", name="Try it").first.click()
+    expect(page.locator(".verdict")).to_have_text(re.compile(r"^1\d{3}$"))
+    bench.type("The true rent", "1234,56").press("Enter")
+    expect(page.locator(".verdict")).to_have_text("1235")
+    expect(page.get_by_label("The true rent")).to_have_value("1234.56")
+    bench.open("Model")
+    bench.sees("Mean error", "[aria-label='The track record']")
+    bench.enter("Score by", "District")
+    bench.sees(re.compile(r"centre50[\d.]+edge51"), "[aria-label='Scores by value']")
 
 
 def test_cases_are_found_as_they_are_shown(bench_on):

@@ -5,6 +5,7 @@ import { get, post } from "../api.js";
 import { debounced, fill, h } from "../dom.js";
 import { LEVEL, answer, movers } from "../parts/answer.js";
 import { comparison } from "../parts/comparison.js";
+import { nextQuestion, whatWouldChange } from "../parts/consulting.js";
 import { fields, known } from "../parts/fields.js";
 import { filters, whereOf } from "../parts/filters.js";
 import { grid } from "../parts/grid.js";
@@ -62,6 +63,8 @@ export function ask({ model, params, signal }) {
       h("div.pair", card(titled(model.outcome.name), null, answer(model, now, before)), card("What moved the answer", null, movers(model, now))),
       precedents(model, now),
       grid(model, now),
+      // Neither of these takes filters.
+      !packed(where) && h("div.pair", nextQuestion(model, query, signal, form.focus), whatWouldChange(model, now, signal, start)),
     ];
   }
 
@@ -88,6 +91,7 @@ export function ask({ model, params, signal }) {
   function start(values) {
     form = fields(model.attributes, values);
     before = null;
+    keep?.suggest(null);
     fill(inputs, form.element);
     return load();
   }

@@ -8,6 +8,7 @@ import { history } from "../parts/history.js";
 import { latest } from "../parts/job.js";
 import { card, heading } from "../parts/layout.js";
 import { metrics } from "../parts/metrics.js";
+import { scoresByColumn, trackRecord } from "../parts/performance.js";
 import { settings } from "../parts/settings.js";
 import { empty } from "../parts/states.js";
 import { counted, percent, titled } from "../words.js";
@@ -33,6 +34,9 @@ export async function modelPage(page) {
         card("How good it is", "Tested on cases that it had not seen, beside always giving the usual answer.",
           latest(model, "evaluation", "Testing the model", signal, (job) => metrics(model, job.result))),
         card("What matters", "Each attribute's share in how alike two cases are.", importances(model))),
+      model.outcome && h("div.pair",
+        card("Track record", "How it answered each new case, before it was told the outcome.", trackRecord(model, signal)),
+        card("Where it does well", "The score on cases that it had not seen, for each value of a column.", scoresByColumn(model, signal))),
       learned.curves.length > 0 && card("What it has learned", null, curves(model, learned.curves)),
       h("div.pair", card("Settings", model.choice, settings(page)), card("History", null, history(signal)))),
   ];

@@ -123,12 +123,13 @@ export function field(column, value = null, { label = titled(column.name), requi
   return { element, read };
 }
 
-/** `{element, read}` for several columns. `read` promises a value, or null, for each. */
+/** `{element, read, focus}` for several columns. `read` promises a value, or null, for each. */
 export function fields(columns, values, draft) {
   const given = new Map(Object.entries(values));
   const all = columns.map((column) => [column.name, field(column, given.get(column.name), { draft })]);
   return {
     element: h("div.fields", { class: all.length > 16 ? "many" : null }, all.map(([, each]) => each.element)),
+    focus: (name) => new Map(all).get(name).element.querySelector("input, select, textarea").focus(),
     read: async () => Object.fromEntries(await Promise.all(all.map(async ([name, each]) => [name, await each.read()]))),
   };
 }

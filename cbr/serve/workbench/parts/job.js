@@ -2,8 +2,7 @@
 
 import { call, get, post } from "../api.js";
 import { fill, h } from "../dom.js";
-import { moment, same } from "../words.js";
-import { known as given } from "./fields.js";
+import { moment } from "../words.js";
 import { button, empty, failure, loaded } from "./states.js";
 
 const MOST_UNASKED = 5000;
@@ -59,8 +58,8 @@ export function running(label, request, signal, draw, known) {
 }
 
 /** The last job of a kind, with a way to renew it. On a large model, a first one waits to be asked. */
-export function latest(model, kind, label, signal, draw, options = {}) {
-  const follow = (known) => running(label, { kind, ...options }, signal, dated, known);
+export function latest(model, kind, label, signal, draw) {
+  const follow = (known) => running(label, { kind }, signal, dated, known);
   const renew = () => fill(place, follow());
   const dated = async (job) => [
     await draw(job),
@@ -71,7 +70,7 @@ export function latest(model, kind, label, signal, draw, options = {}) {
   let known;
   const place = loaded(signal, async () => {
     const { jobs } = await get("jobs", { kind }, signal);
-    known = jobs.find((job) => ["running", "done"].includes(job.state) && same(given(job.options), options));
+    known = jobs.find((job) => ["running", "done"].includes(job.state) && !job.options.by);
     if (known || model.counts.active + model.counts.pruned <= MOST_UNASKED) return follow(known);
     return h("div.empty", h("p", `${label} may take some minutes with this many cases. You can use the other pages meanwhile.`),
       button("Start", renew, { class: "primary" }));

@@ -33,8 +33,14 @@ export function keeper(model, situation, changed) {
   let sent = {};
 
   function draw(guess) {
+    const focused = slot.contains(document.activeElement);
     outcome = name && field(model.outcome, guess, { label: `The true ${name.replaceAll("_", " ")}`, required: true, draft });
     fill(slot, outcome?.element);
+    if (focused) {
+      const control = slot.querySelector("input, select, textarea");
+      control.focus();
+      control.select?.();
+    }
   }
 
   async function added(body) {

@@ -68,7 +68,7 @@ function relearning({ model, signal, redraw }) {
   const place = h("div.field", progress);
   const learn = () => fill(place, follow({ similarity: similarity.value || null }));
   return h("form.settings", { onsubmit: guarded(learn) },
-    labelled("How cases are compared", similarity, "New and corrected cases count at once. What was learned from them changes only when you learn again."),
+    labelled("How cases are compared", similarity, "New and corrected cases count at once. Learning again also renews what the model makes of each attribute."),
     h("button", ACTS, "Learn again"), place);
 }
 
