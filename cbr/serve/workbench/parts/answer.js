@@ -59,7 +59,7 @@ function effect(model, before, now) {
 
 function verdict(model, outcome) {
   if (outcome.constructor !== Object) {
-    return h("p.verdict", { class: shown(outcome).length > 40 ? "long" : null }, model.task === "class" ? outcomeChip(model, outcome) : shown(outcome));
+    return h("p.verdict", { class: shown(outcome).length > 16 ? "long" : null }, model.task === "class" ? outcomeChip(model, outcome) : shown(outcome));
   }
   return h("dl.verdict.long", Object.entries(outcome).map(([name, part]) => [h("dt.soft", titled(name)), h("dd", shown(part))]));
 }

@@ -23,7 +23,7 @@ export function grid(model, { query, solution: { adjustments, outcome } }) {
     row(numeric ? `Its ${model.outcome.name.replaceAll("_", " ")}` : "Its own outcome", ({ stored }) => amount(stored)),
     first.map((name) => row([titled(name), value(query, name)], (each) => [signed(each.changes[name] ?? 0), value(each.case, name)])),
     rest.length > 0 && row(`The other ${rest.length}`, ({ changes }) => signed(rest.reduce((sum, name) => sum + (changes[name] ?? 0), 0))),
-    names.includes(UNEXPLAINED) && row("Peculiar to that case", ({ changes }) => signed(changes[UNEXPLAINED] ?? 0)),
+    names.includes(UNEXPLAINED) && row("Not due to any value", ({ changes }) => signed(changes[UNEXPLAINED] ?? 0)),
     row("Adjusted", ({ adjusted }) => amount(adjusted), "total"),
     row("Share of the answer", ({ weight }) => percent(weight)),
   ];

@@ -17,7 +17,7 @@ const FEW = 30;
 function scores(label, headings, rows) {
   const [first, ...rest] = headings;
   return table(label, [first, ...rest.map((text) => h("th.number", { scope: "col" }, text))],
-    rows.map(([name, ...cells]) => h("tr", h("th", { scope: "row" }, name), cells.map((cell) => h("td.number", cell)))), "scores");
+    rows.map(([name, ...cells]) => h("tr", h("th", { scope: "row" }, name), cells.map((cell) => h("td.number", cell)))), "scores by-value");
 }
 
 const day = (value) => (typeof value === "string" ? value.slice(0, 10) : shown(value));
