@@ -148,7 +148,9 @@ def stream_of_order(rows, options):
     train, test = rows[:STREAM], rows[STREAM:]
     at_once = cbr.Engine(tables.cases_of(train), **options)
     select(at_once, BUDGET).apply(at_once)
-    live = cbr.Engine(tables.cases_of(train[:BUDGET]), retain=Budget(BUDGET), **options)
+    live = cbr.Engine(
+        tables.cases_of(train[:BUDGET]), retain=Budget(BUDGET), relearn=False, **options
+    )
     first, start = tables.accuracy(live, test), time.process_time()
     for row in train[BUDGET:].to_dict("records"):
         live.retain(row)

@@ -200,6 +200,7 @@ def test_a_purged_outcome_cannot_be_read_from_the_error_of_another_case():
     engine = cbr.Engine(base(sales(0, 20)), k=1, reuse="kernel")
     secret = engine.retain({"area": 500}, 987_654)
     engine.retain({"area": 501}, 0)
+    engine.refit()  # which tests the cases that are waiting
     engine.purge(secret)
     (error,) = engine.track_record()["error"]
     assert 1 < abs(error - 987_654) < 6000

@@ -119,6 +119,8 @@ def _relearning(state: State, reason: str) -> Change:
 def before_change(state: State, change: Change) -> Change | None:
     """The tests that must come first, because the change brings a model that has met the cases."""
     refits = change.model is not None and change.model.plugins is not state.model.plugins
+    if change.action == "purge":  # it tunes nothing, so only what learns from outcomes meets them
+        refits &= state.model.measure.learned or state.model.plugins.get("adapt") is not None
     return testing(state) if refits and state.record.waiting else None
 
 
