@@ -14,6 +14,7 @@ import numpy as np
 from cbr.cases import CaseBase, Id
 from cbr.cycle.model import Model
 from cbr.cycle.recipe import Recipe
+from cbr.cycle.state import steps
 from cbr.cycle.state.snapshot import Change, State
 from cbr.lazy import cached_property
 from cbr.progress import track
@@ -118,6 +119,5 @@ def _keeping(active: frozenset[Id], state: State, _size: int) -> State:
 def pruned(state: State, kept: np.ndarray, model: Model) -> State:
     """With that model, and only the cases at those positions active."""
     others = np.delete(np.arange(len(state.index)), kept)
-    return state.after(
-        Change("prune", state.index.cases.id_list.take(others.tolist()), model=model)
-    )
+    ids = state.index.cases.id_list.take(others.tolist())
+    return steps.after(state, Change("prune", ids, model=model))

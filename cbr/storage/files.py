@@ -11,6 +11,7 @@ import attrs
 
 from cbr.cycle.engine import Engine, check_engine
 from cbr.cycle.inner import apply_change, engine_on, journal_of, state_of
+from cbr.cycle.state import steps
 from cbr.cycle.state.erasing import erasing_archive
 from cbr.cycle.state.journal import MemoryJournal, Visit
 from cbr.cycle.state.snapshot import Event, State
@@ -67,7 +68,7 @@ def save(engine: Engine, path: PathLike, *, archive: bool = True, overwrite: boo
     if not archive and (erasing := erasing_archive(state)).ids:
         # Where the engine came from, this erases cases. Elsewhere it leaves them out of a copy.
         detail = {} if loaded else {"by": "save"}
-        state = state.after(attrs.evolve(erasing, detail=detail))
+        state = steps.after(state, attrs.evolve(erasing, detail=detail))
     with encoding(name):
         records = snapshot.to_records(state)
     with explaining(name, "write"):

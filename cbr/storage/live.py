@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from cbr.cycle.state import steps
 from cbr.cycle.state.journal import Visit
 from cbr.cycle.state.snapshot import Change, State
 from cbr.errors import warn
@@ -44,7 +45,7 @@ def caught_up(
             state, pending, backlog = known.state, records, known.backlog
         for record in pending:
             change = log.from_record(record, state.everything)
-            state = state.after(change)
+            state = steps.after(state, change)
             backlog += log.replay_cost(change, len(state.everything))
     return Version(state, news.head, backlog)
 

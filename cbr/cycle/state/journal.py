@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any, NamedTuple, Protocol
 
+from cbr.cycle.state import steps
 from cbr.cycle.state.snapshot import Change, State
 from cbr.cycle.stream.relearning import before_change, upkeep
 from cbr.errors import CBRError, warn
@@ -154,8 +155,8 @@ class Transactions:
         assert draft is not None
         if tests := before_change(draft.state, change):
             self.apply(tests)
-        change = draft.state.completed(change)
-        draft.state = draft.state.after(change)
+        change = steps.completed(draft.state, change)
+        draft.state = steps.after(draft.state, change)
         draft.changes.append(change)
         if change.action not in ("retain", "test") and (stranded := draft.state.stranded()):
             self.apply(Change("restore", stranded, detail={"by": "correction"}))

@@ -1,4 +1,4 @@
-"""An engine at one moment, and the changes that lead to the next. Nothing here is mutated."""
+"""An engine at one moment, and a change as data. Nothing here is mutated: see steps.py."""
 
 import itertools
 import time
@@ -11,11 +11,11 @@ import numpy as np
 from cbr import codec
 from cbr.cases import CaseBase, Id, Schema
 from cbr.cases.shared import SharedList
-from cbr.cycle.model import PROVISIONAL_SIZE, Model
+from cbr.cycle.model import Model
 from cbr.cycle.recipe import Recipe
 from cbr.cycle.state.receipts import Receipt, Receipts
-from cbr.cycle.stream.record import OVERHEAD, Record, untested
-from cbr.errors import DuplicateId, InputError, shown
+from cbr.cycle.stream.record import Record
+from cbr.errors import InputError, shown
 from cbr.similarity.index import CaseIndex
 
 # The status of a case. One that maintenance archived is pruned, and still serves as a reference.
@@ -159,25 +159,6 @@ class State:
             number += 1
         return f"case-{number}"
 
-    def after(self, change: Change) -> "State":
-        """The next state. A change that does not fit this one raises `InputError`."""
-        fields = _STEPS[change.action](self, change)
-        if change.model is not None:
-            index = fields.get("index", self.index) if change.index is None else change.index
-            if index.measure is not change.model.measure:
-                index = CaseIndex(index.cases, change.model.measure)
-            fields |= {"model": change.model, "index": index}
-        if change.action != "test":
-            fields["record"] = _recorded(self, change)
-        if change.action not in ("purge", "test"):
-            entries = fields.pop("entries", [(change.ids, change.detail)])
-            events = [Event(change.time, change.action, *entry) for entry in entries]
-            fields["history"] = self.history.extended(events)
-            before = self.tags.get(REVISED, frozenset())
-            if (revised := revised_after(before, events, self.everything.schema)) is not before:
-                fields["tags"] = {**fields.get("tags", self.tags), REVISED: revised}
-        return attrs.evolve(self, **fields)
-
     def known(self) -> tuple[CaseBase, np.ndarray]:
         """The active and the pruned cases, and the positions of the active among them."""
         cases, status = self.index.cases, self.status
@@ -246,184 +227,3 @@ class State:
             model.recipe.check(cases)
         model, index = (model or self.model).fitted(cases, active, anew=anew)
         return Change("refit", model=model, index=index)
-
-    def completed(self, change: Change) -> Change:
-        """The change, with the new fit that a provisional model takes along."""
-        if not self.model.provisional or change.model is not None or change.action == "test":
-            return change
-        after = self.after(change)
-        refit, size = after.refitted(), np.count_nonzero(after.status != REMOVED)
-        assert refit.model is not None
-        model = attrs.evolve(
-            refit.model, provisional=bool(size < PROVISIONAL_SIZE or refit.model.stand_in)
-        )
-        return attrs.evolve(change, model=model, index=refit.index)
-
-
-def _recorded(state: State, change: Change) -> Record:
-    """The track record after any change but a test."""
-    record, action, size = state.record, change.action, len(state.everything)
-    if action in ("retain", "revise", "update", "remove"):
-        record = record.changing(len(change.ids), len(change.ids) * (action == "retain"))
-    elif action == "add_column":
-        assert change.cases is not None
-        record = record.changing(int(np.isfinite(change.cases.situations.data[-1]).sum()))
-    elif action == "purge":
-        return record.without(state.everything.positions(change.ids), size)
-    if action == "refit":
-        debt = record.debt + OVERHEAD + int(np.count_nonzero(state.status != REMOVED))
-        return attrs.evolve(record, changed=0, debt=debt)
-    if change.model is None:
-        return record
-    if state.model.provisional:
-        return attrs.evolve(record.tested(untested(record.waiting)), current=0, changed=0)
-    same = change.model.calibration is state.model.calibration
-    return record if same else attrs.evolve(record, current=0)
-
-
-def _test(state: State, change: Change) -> dict[str, Any]:
-    assert change.tests is not None
-    if len(change.tests) > state.record.waiting:
-        raise InputError("There are more tests than retained cases.")
-    fields: dict[str, Any] = {"record": state.record.tested(change.tests)}
-    if change.detail:
-        fields["model"] = state.model.with_recency(**change.detail)
-    return fields
-
-
-def _retain(state: State, change: Change) -> dict[str, Any]:
-    assert change.cases is not None
-    check_classes(change.cases)
-    for id in change.ids:
-        if state.is_taken(id):
-            raise DuplicateId(f"The id {shown(id)} has been used. Ids are never reused.")
-    index = state.index.extended(change.cases)
-    whole = state.everything is state.index.cases
-    everything = index.cases if whole else state.everything.extended(change.cases)
-    before, scales, known = state.index.cache.get("known", (None, None, None))
-    if before is state.everything and not everything.situations.gaps:
-        # What familiarity searches. It need not encode every case again.
-        index.cache["known"] = (everything, scales, known.extended(change.cases))
-    before, reconsidered = state.index.cache.get("known index", (None, None))
-    if before is state.everything:
-        index.cache["known index"] = (everything, reconsidered.extended(change.cases))
-    for name in ("corrections", "partial"):
-        before, *unchanged = state.index.cache.get(name, (None,))
-        if before is state.everything:
-            index.cache[name] = (everything, *unchanged)
-    return {
-        "index": index,
-        "everything": everything,
-        "next_id": first_free_id(change.ids, state.next_id),
-        "receipts": state.receipts.extended(change.receipt) if change.receipt else state.receipts,
-    }
-
-
-def _revise(state: State, change: Change) -> dict[str, Any]:
-    (id,) = change.ids
-    if not state.everything.schema.has_solutions:
-        check_class(change.outcome)
-    index, name = state.index, state.everything.outcome_column.name
-    everything = state.everything.with_outcome(id, change.outcome)
-    if id in index.cases:
-        whole = state.everything is index.cases
-        cases = everything if whole else index.cases.with_outcome(id, change.outcome)
-        index = CaseIndex(cases, index.measure, index.points).following(index)
-    detail = {"from": state.everything[id][name], "to": everything[id][name]}
-    return {"everything": everything, "index": index, "entries": [(change.ids, detail)]}
-
-
-def _update(state: State, change: Change) -> dict[str, Any]:
-    new, index = change.cases, state.index
-    assert new is not None
-    check_classes(new)
-    old = state.everything.take(state.everything.positions(new.ids))
-    encoded = index.measure.encode(new.situations)  # which may refuse a value
-    everything = state.everything.replaced(new)
-    if len(rows := np.flatnonzero([id in index.cases for id in new])):
-        active = new.take(rows)
-        cases = everything if state.everything is index.cases else index.cases.replaced(active)
-        sources, positions = np.arange(len(cases)), cases.positions(active.ids)
-        sources[positions] = -1
-        raw = index.points is index.cases.situations
-        points = cases.situations if raw else index.points.replaced(positions, encoded.take(rows))
-        index = CaseIndex(cases, index.measure, points).following(index, sources)
-    # An entry for each case, so that a purge of one takes its former values along.
-    entries = []
-    for id, was, now, names in zip(new, old.rows(), new.rows(), old.differences(new), strict=True):
-        detail = {"from": {x: was[x] for x in names}, "to": {x: now[x] for x in names}}
-        entries.append(((id,), detail))
-    return {"everything": everything, "index": index, "entries": entries}
-
-
-def _tag(state: State, change: Change) -> dict[str, Any]:
-    state.everything.positions(change.ids)
-    name, ids = change.detail["name"], frozenset(change.ids)
-    before = state.tags.get(name, frozenset())
-    return {"tags": {**state.tags, name: before | ids if change.action == "tag" else before - ids}}
-
-
-def _staying(state: State, before: np.ndarray, leaving: np.ndarray) -> CaseIndex:
-    """The index without the cases at those positions of `everything`."""
-    stays = before == ACTIVE
-    stays[leaving] = False
-    return state.index.take(np.flatnonzero(stays[before == ACTIVE]))
-
-
-def _archive(state: State, change: Change) -> dict[str, Any]:
-    positions, status = state.everything.positions(change.ids), state.status
-    if (gone := status[positions] != ACTIVE).any():
-        raise InputError(f"The case {shown(change.ids[gone.argmax()])} is already removed.")
-    index = _staying(state, status, positions)
-    status[positions] = REMOVED if change.action == "remove" else PRUNED
-    return {"index": index, "marks": status}
-
-
-def _restore(state: State, change: Change) -> dict[str, Any]:
-    positions, status = state.everything.positions(change.ids), state.status
-    if (there := status[positions] == ACTIVE).any():
-        raise InputError(f"The case {shown(change.ids[there.argmax()])} is not removed.")
-    sources = np.where(status == ACTIVE, np.cumsum(status == ACTIVE) - 1, -1)
-    status[positions] = ACTIVE
-    index = CaseIndex(state.everything.take(np.flatnonzero(status == ACTIVE)), state.index.measure)
-    return {"index": index.following(state.index, sources[status == ACTIVE]), "marks": status}
-
-
-def _purge(state: State, change: Change) -> dict[str, Any]:
-    positions, status = state.everything.positions(change.ids), state.status
-    staying = np.delete(np.arange(len(status)), positions)
-    erased = set(change.ids)
-    history = []
-    for event in state.history:
-        ids = tuple(id for id in event.ids if id not in erased)
-        if ids or not event.ids:
-            history.append(event._replace(ids=ids))
-    history.append(Event(change.time, "purge", (), {**change.detail, "cases": len(erased)}))
-    times = {event.time for event in state.history} - {event.time for event in history}
-    return {
-        "everything": change.cases,
-        "marks": status[staying],
-        "retired": state.retired.union(map(codec.digest, erased)),
-        "history": SharedList(history),
-        "erased": state.erased | times,
-        "tags": {name: ids - erased for name, ids in state.tags.items()},
-        "receipts": state.receipts.without(erased),
-    }
-
-
-_STEPS = {
-    "retain": _retain,
-    "revise": _revise,
-    "update": _update,
-    "tag": _tag,
-    "untag": _tag,
-    "add_column": lambda state, change: {"everything": change.cases},
-    "configure": lambda state, change: {},
-    "remove": _archive,
-    "prune": _archive,
-    "restore": _restore,
-    "purge": _purge,
-    "refit": lambda state, change: {},
-    "test": _test,
-    "tune": lambda state, change: {},
-}

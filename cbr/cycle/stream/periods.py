@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from cbr.cycle.state import steps
 from cbr.cycle.state.snapshot import State
 from cbr.cycle.stream import record
 from cbr.cycle.stream.testing import testing
@@ -51,7 +52,7 @@ def by_period(state: State, periods: int) -> list[dict[str, object]]:
     """A mapping of `COLUMNS` for each period, the earliest first. What is not known is None."""
     check_count("periods", periods)
     if state.record.waiting:
-        state = state.after(testing(state, patient=True))
+        state = steps.after(state, testing(state, patient=True))
     tests = state.record.tests
     rows = np.flatnonzero(~np.isnan(tests[:, record.ERROR]))
     if not len(rows):
