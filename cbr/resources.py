@@ -3,9 +3,9 @@
 import os
 import re
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from cbr.errors import InputError, LimitError, check_count, shown
@@ -20,6 +20,9 @@ _WORKER = "cbr-worker"
 _threads = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _memory = 2**30
 _pools: dict[tuple[int, int], ThreadPoolExecutor] = {}
+# In a thread that has a `turn`, `pools` stands in for those.
+_own = threading.local()
+_turns: dict[Hashable, Any] = {}
 
 
 def configure(*, threads: int | None = None, memory: int | str | None = None) -> None:
@@ -102,13 +105,35 @@ def run_all(
         return [work(item) for item in steps]
     # Threads do not survive a fork, so each process has a pool of its own.
     key = (os.getpid(), _threads)
-    pool = _pools.get(key) or _pools.setdefault(key, ThreadPoolExecutor(_threads, _WORKER))
+    pools = getattr(_own, "pools", _pools)
+    pool = pools.get(key) or pools.setdefault(key, ThreadPoolExecutor(_threads, _WORKER))
     futures = [pool.submit(work, item) for item in items]
     try:
         return [future.result() for _, future in zip(steps, futures, strict=True)]
     finally:
         for future in futures:
             future.cancel()
+
+
+@contextmanager
+def turn(owner: object, *what: Hashable) -> Iterator[None]:
+    """One thread at a time, for working out something costly that `owner` then keeps.
+
+    Look for the result before, and again inside. Every worker of the shared pool may be waiting
+    for it, so the thread that has the turn gets a pool of its own.
+    """
+    key = (os.getpid(), id(owner), *what)
+    with _turns.setdefault(key, threading.RLock()):
+        outer = getattr(_own, "pools", _pools)
+        pools: dict[tuple[int, int], ThreadPoolExecutor] = {}
+        _own.pools = pools
+        try:
+            yield
+        finally:
+            _own.pools = outer
+            _turns.pop(key, None)
+            for pool in pools.values():
+                pool.shutdown(wait=False)
 
 
 class Lock:

@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from cbr import registry
+from cbr import registry, resources
 from cbr.cases import CaseBase
 from cbr.cycle.adaptation.curves import Curves
 from cbr.cycle.recipe import PLUGINS, SETTINGS, Recipe, Selection, is_auto
@@ -42,12 +42,12 @@ class Calibrator:
         self._known = known
 
     def __call__(self) -> Calibration:
-        known = self._known
-        if isinstance(known, Calibration):
-            return known
-        reuse, index, seed = known
-        self._known = fitted = tune_alone(reuse, index, choose_k=False, seed=seed).calibration
-        return fitted
+        if not isinstance(self._known, Calibration):
+            with resources.turn(self):
+                if not isinstance(self._known, Calibration):
+                    reuse, index, seed = self._known
+                    self._known = tune_alone(reuse, index, choose_k=False, seed=seed).calibration
+        return self._known
 
 
 def _as_given(plugin: Any) -> Any:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from cbr import resources
 from cbr.cases import CaseBase, Table
 from cbr.cases.query.filters import Filter
 from cbr.lazy import cached_property
@@ -76,22 +77,42 @@ class CaseIndex:
             fewer.outcome_type = self.outcome_type
         return fewer.following(self, positions) if 2 * len(fewer) > len(self) else fewer
 
+    def rearranged(self, cases: CaseBase, sources: np.ndarray) -> "CaseIndex":
+        """Of other cases. `sources` has the position here of each, or −1 if it must be encoded."""
+        new = np.flatnonzero(sources < 0)
+        if len(new) == len(cases):
+            return CaseIndex(cases, self.measure)
+        raw = self.points is self.cases.situations
+        points = cases.situations if raw else self.points.take(sources.clip(min=0))
+        if len(new):
+            encoded = self.measure.encode(cases.situations.take(new))  # which may refuse a value
+            points = points if raw else points.replaced(new, encoded)
+        later = CaseIndex(cases, self.measure, points)
+        mostly_same = 2 * (len(cases) - len(new)) > max(len(self), len(cases))
+        return later.following(self, sources) if mostly_same else later
+
     def for_query(self, absent: frozenset[str], weights: Mapping[str, float]) -> "CaseIndex":
         """The same cases under the measure of one query. The latest few are kept."""
         if not absent and not weights:
             return self
         key = (absent, frozenset(weights.items()))
-        forms = self.cache.get("for_query", {})
-        if key in forms:
-            return forms[key]
+        if (found := self.cache.get("for_query", {}).get(key)) is not None:
+            return found
+        with resources.turn(self.cache, "for_query", key):
+            if (found := self.cache.get("for_query", {}).get(key)) is None:
+                found = self._narrowed(absent, weights)
+                # A new dictionary, as other threads may be reading the old one.
+                forms = [*self.cache.get("for_query", {}).items(), (key, found)]
+                self.cache["for_query"] = dict(forms[-_MOST_FORMS:])
+        return found
+
+    def _narrowed(self, absent: frozenset[str], weights: Mapping[str, float]) -> "CaseIndex":
         measure = self.measure.for_query(absent, weights)
         points = self.points[:] if getattr(measure, "same_points", False) else None
         narrowed = CaseIndex(self.cases, measure, points).following(self)
         narrowed.absent = absent
         if self.cases.schema.outcome:
             narrowed.outcome_type = self.outcome_type
-        # A new dictionary, as other threads may be reading the old one.
-        self.cache["for_query"] = dict([*forms.items(), (key, narrowed)][-_MOST_FORMS:])
         return narrowed
 
     def among(self, filter: Filter) -> "CaseIndex":

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
-from cbr import codec
+from cbr import codec, resources
 from cbr.cases import CaseBase, Id, Schema
 from cbr.cases.shared import SharedList
 from cbr.cycle.model import Model
@@ -85,6 +85,11 @@ def revised_after(before: frozenset[Id], events: Iterable[Event], schema: Schema
 
 def first_free_id(ids: Any, start: int = 0) -> int:
     return max(start, max((id for id in ids if type(id) is int), default=-1) + 1)
+
+
+def places_among(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """From two masks of the same cases: the place of each of the second among the first, or −1."""
+    return np.where(before, np.cumsum(before) - 1, -1)[after]
 
 
 def check_class(outcome: Any) -> None:
@@ -168,14 +173,23 @@ class State:
 
     def known_index(self) -> CaseIndex:
         """Those cases under the engine's measure. It is kept for the next call."""
-        everything, index = self.index.cache.get("known index", (None, None))
-        if everything is not self.everything:
-            cases, active = self.known()
-            if len(active) == len(cases):
-                return self.index
-            index = CaseIndex(cases, self.index.measure)
-            self.index.cache["known index"] = (self.everything, index)
+        cache = self.index.cache
+        everything, index = cache.get("known index", (None, None))
+        if everything is self.everything:
+            return index
+        if not (self.marks == PRUNED).any():
+            return self.index
+        with resources.turn(cache, "known index"):
+            everything, index = cache.get("known index", (None, None))
+            if everything is not self.everything:
+                index = self.index_of(self.status != REMOVED)
+                cache["known index"] = (self.everything, index)
         return index
+
+    def index_of(self, chosen: np.ndarray) -> CaseIndex:
+        """Of the cases that a mask of `everything` picks. The active ones are not encoded again."""
+        cases = self.everything.take(np.flatnonzero(chosen))
+        return self.index.rearranged(cases, places_among(self.status == ACTIVE, chosen))
 
     @property
     def has_corrections(self) -> bool:

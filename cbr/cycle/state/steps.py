@@ -19,11 +19,15 @@ from cbr.cycle.state.snapshot import (
     check_class,
     check_classes,
     first_free_id,
+    places_among,
     revised_after,
 )
 from cbr.cycle.stream.record import OVERHEAD, Record, untested
 from cbr.errors import DuplicateId, InputError, shown
 from cbr.similarity.index import CaseIndex
+
+# The actions that alter some of the cases that are there, or their status.
+_EDITS = ("revise", "update", "remove", "prune", "restore")
 
 
 def after(state: State, change: Change) -> State:
@@ -43,7 +47,37 @@ def after(state: State, change: Change) -> State:
         before = state.tags.get(REVISED, frozenset())
         if (revised := revised_after(before, events, state.everything.schema)) is not before:
             fields["tags"] = {**fields.get("tags", state.tags), REVISED: revised}
-    return attrs.evolve(state, **fields)
+    later = attrs.evolve(state, **fields)
+    if change.action in _EDITS and later.index.measure is state.index.measure:
+        _carry_over(state, later, change)
+    return later
+
+
+def _carry_over(state: State, later: State, change: Change) -> None:
+    """Give the later state the indexes of the known cases that the earlier one had made."""
+    caches = state.index.cache
+    held = {name: caches.get(name, (None,)) for name in ("known", "known index", "partial")}
+    held = {name: entry for name, entry in held.items() if entry[0] is state.everything}
+    if not held:
+        return
+    before = state.status != REMOVED
+    known = later.status != REMOVED
+    if not (later.marks == PRUNED).any():
+        held.pop("known index", None)  # the later index itself serves
+    if later.everything is state.everything and np.array_equal(before, known):
+        later.index.cache.update(held)
+        return
+    sources = places_among(before, known)
+    if change.action == "update":
+        edited = np.zeros(len(known), bool)
+        edited[later.everything.positions(change.ids)] = True
+        sources[edited[known]] = -1
+    held.pop("partial", None)
+    if later.everything.situations.gaps:
+        held.pop("known", None)  # its gaps are filled with what is typical of all the cases
+    for name, (_, *rest, index) in held.items():
+        index = index.rearranged(later.known()[0], sources)
+        later.index.cache[name] = (later.everything, *rest, index)
 
 
 def completed(state: State, change: Change) -> Change:
@@ -138,16 +172,17 @@ def _update(state: State, change: Change) -> dict[str, Any]:
     assert new is not None
     check_classes(new)
     old = state.everything.take(state.everything.positions(new.ids))
-    encoded = index.measure.encode(new.situations)  # which may refuse a value
     everything = state.everything.replaced(new)
-    if len(rows := np.flatnonzero([id in index.cases for id in new])):
-        active = new.take(rows)
+    is_active = np.array([id in index.cases for id in new], bool)
+    if not is_active.all():
+        # It may refuse a value, as it else would at a restore.
+        index.measure.encode(new.situations.take(np.flatnonzero(~is_active)))
+    if is_active.any():
+        active = new.take(np.flatnonzero(is_active))
         cases = everything if state.everything is index.cases else index.cases.replaced(active)
-        sources, positions = np.arange(len(cases)), cases.positions(active.ids)
-        sources[positions] = -1
-        raw = index.points is index.cases.situations
-        points = cases.situations if raw else index.points.replaced(positions, encoded.take(rows))
-        index = CaseIndex(cases, index.measure, points).following(index, sources)
+        sources = np.arange(len(cases))
+        sources[cases.positions(active.ids)] = -1
+        index = index.rearranged(cases, sources)
     # An entry for each case, so that a purge of one takes its former values along.
     entries = []
     for id, was, now, names in zip(new, old.rows(), new.rows(), old.differences(new), strict=True):
@@ -183,10 +218,8 @@ def _restore(state: State, change: Change) -> dict[str, Any]:
     positions, status = state.everything.positions(change.ids), state.status
     if (there := status[positions] == ACTIVE).any():
         raise InputError(f"The case {shown(change.ids[there.argmax()])} is not removed.")
-    sources = np.where(status == ACTIVE, np.cumsum(status == ACTIVE) - 1, -1)
     status[positions] = ACTIVE
-    index = CaseIndex(state.everything.take(np.flatnonzero(status == ACTIVE)), state.index.measure)
-    return {"index": index.following(state.index, sources[status == ACTIVE]), "marks": status}
+    return {"index": state.index_of(status == ACTIVE), "marks": status}
 
 
 def _purge(state: State, change: Change) -> dict[str, Any]:

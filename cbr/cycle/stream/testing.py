@@ -43,7 +43,7 @@ def _base(state: State, count: int) -> CaseIndex:
     seen = state.status == ACTIVE
     seen[state.everything.positions(set(archived))] = True
     seen[-count:] = True
-    return CaseIndex(state.everything.take(np.flatnonzero(seen)), state.index.measure)
+    return state.index_of(seen)
 
 
 def _earlier(cases: CaseBase, count: int, grouping: Grouping) -> LeftOut:

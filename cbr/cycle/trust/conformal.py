@@ -13,7 +13,7 @@ import attrs
 import numpy as np
 from scipy.special import ndtri
 
-from cbr import codec
+from cbr import codec, resources
 from cbr.cases.query.coding import Queries
 from cbr.cycle.corrections import corrected_ranges
 from cbr.cycle.crossvalidation import CrossValidation
@@ -56,7 +56,7 @@ def _usual_spread(state: State) -> float:
     if not state.index.outcome_type.interpolates:
         return 1.0
     cases, active = state.known()
-    known = References.all_of(CaseIndex(cases, state.index.measure), state.model.reuse.grouping)
+    known = References.all_of(state.known_index(), state.model.reuse.grouping)
     sample = known.sample(_ENOUGH // 2, state.model.seed)
     _, spreads = _judged(state.model, state.index, sample.against(active, len(cases)))
     return float(spreads.mean()) if spreads.any() else 1.0
@@ -218,17 +218,21 @@ def scores(state: State) -> Scores:
     """The model's own, worked out if they are not yet known."""
     scales = state.model.scales
     if scales.scores is None:
-        scales.scores = _scores(state, _held_out(state))
+        with resources.turn(scales, "scores"):
+            if scales.scores is None:
+                scales.scores = _scores(state, _held_out(state))
     return scales.scores
 
 
 def _partial_scores(state: State, absent: frozenset[str], lacking: frozenset[str]) -> Scores:
     known = state.model.scales.partial
-    found = known.get((absent, lacking))
-    if found is None:
-        if len(known) >= partial.MOST_PATTERNS:
-            known.clear()
-        found = known[absent, lacking] = _scores(state, _without(state, absent, lacking))
+    if (found := known.get((absent, lacking))) is not None:
+        return found
+    with resources.turn(known, absent, lacking):
+        if (found := known.get((absent, lacking))) is None:
+            if len(known) >= partial.MOST_PATTERNS:
+                known.clear()
+            found = known[absent, lacking] = _scores(state, _without(state, absent, lacking))
     return found
 
 

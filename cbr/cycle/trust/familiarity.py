@@ -3,6 +3,7 @@
 import attrs
 import numpy as np
 
+from cbr import resources
 from cbr.cases import CaseBase
 from cbr.cases.query.coding import Queries
 from cbr.cycle.state.snapshot import State
@@ -66,17 +67,23 @@ def _known(state: State) -> CaseIndex:
     case can look near. The default measure judges in its place.
     """
     measure, scales = state.model.measure, state.model.scales
-    whole = state.everything is state.index.cases and not _fills_gaps(state)
-    if whole and not measure.learned:
-        return state.index
-    everything, judged, index = state.index.cache.get("known", (None, None, None))
-    if everything is not state.everything or judged is not scales:
-        cases, _ = state.known()
-        if measure.learned:
-            plain = scales.plain or _plain(state, cases)
-            measure = scales.plain = plain.prepare(cases)
-        index = CaseIndex(_without_gaps(cases) if _fills_gaps(state) else cases, measure)
-        state.index.cache["known"] = (state.everything, scales, index)
+    if not measure.learned and not _fills_gaps(state):
+        return state.known_index()
+
+    def held() -> CaseIndex | None:
+        everything, judged, index = state.index.cache.get("known", (None, None, None))
+        return index if everything is state.everything and judged is scales else None
+
+    if (index := held()) is not None:
+        return index
+    with resources.turn(scales, "known"):
+        if (index := held()) is None:
+            cases, _ = state.known()
+            if measure.learned:
+                plain = scales.plain or _plain(state, cases)
+                measure = scales.plain = plain.prepare(cases)
+            index = CaseIndex(_without_gaps(cases) if _fills_gaps(state) else cases, measure)
+            state.index.cache["known"] = (state.everything, scales, index)
     return index
 
 
@@ -109,12 +116,14 @@ def _closeness(state: State, index: CaseIndex, kept: np.ndarray | None = None) -
 def _table(state: State, index: CaseIndex, absent: frozenset[str]) -> np.ndarray:
     """Cases are nearer on fewer attributes, so each choice of them has a table of its own."""
     tables = state.model.scales.closeness
-    table = tables.get(absent)
-    if table is None:
-        table = _closeness(state, index)
-        if len(tables) >= _MOST_PATTERNS:
-            tables.pop(next(filter(None, list(tables)), absent), None)
-        tables[absent] = table
+    if (table := tables.get(absent)) is not None:
+        return table
+    with resources.turn(tables, absent):
+        if (table := tables.get(absent)) is None:
+            table = _closeness(state, index)
+            if len(tables) >= _MOST_PATTERNS:
+                tables.pop(next(filter(None, list(tables)), absent), None)
+            tables[absent] = table
     return table
 
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import attrs
 import numpy as np
 
+from cbr import resources
 from cbr.cases import CaseBase
 from cbr.cases.query.coding import Queries
 from cbr.cycle.retrieve import Scope
@@ -96,11 +97,13 @@ class _Tuning:
             self._references = references.sample(_REFERENCES, model.seed)
 
     def __call__(self, absent: frozenset[str]) -> Calibration:
-        found = self._found.get(absent)
-        if found is None:
-            if len(self._found) >= MOST_PATTERNS:
-                self._found.clear()
-            found = self._found[absent] = self._tuned(absent)
+        if (found := self._found.get(absent)) is not None:
+            return found
+        with resources.turn(self, absent):
+            if (found := self._found.get(absent)) is None:
+                if len(self._found) >= MOST_PATTERNS:
+                    self._found.clear()
+                found = self._found[absent] = self._tuned(absent)
         return found
 
     def _tuned(self, absent: frozenset[str]) -> Calibration:
@@ -141,10 +144,18 @@ class _Tuning:
 def _tuning(state: "State") -> _Tuning:
     model = state.model
     basis = (model.plugins, model.recipe, model.calibration)
-    everything, known, tuning = state.index.cache.get("partial", (None, (), None))
-    if everything is not state.everything or not all(map(operator.is_, known, basis)):
-        tuning = _Tuning(state)
-        state.index.cache["partial"] = (state.everything, basis, tuning)
+
+    def held() -> _Tuning | None:
+        everything, known, tuning = state.index.cache.get("partial", (None, (), None))
+        same = everything is state.everything and all(map(operator.is_, known, basis))
+        return tuning if same else None
+
+    if (tuning := held()) is not None:
+        return tuning
+    with resources.turn(state.index.cache, "partial"):
+        if (tuning := held()) is None:
+            tuning = _Tuning(state)
+            state.index.cache["partial"] = (state.everything, basis, tuning)
     return tuning
 
 
