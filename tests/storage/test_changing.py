@@ -148,8 +148,12 @@ def test_a_small_model_keeps_what_it_learnt_from_all_the_cases(archive, tmp_path
     before = trust()
     with cbr.connect(path) as live:
         live.add_column("garden", "boolean")
-        live.configure(costs={("burn", "floor"): 5}, abstain=0.1)
+        live.configure(abstain=0.1)
         assert trust() == before
+        live.configure(costs={("burn", "floor"): 5})
+        # A set also holds the answer, which is now the one of least cost.
+        sets = [each | {x} for each, x in zip(before[1], live.predict(queries), strict=True)]
+        assert trust() == (before[0], sets)
         with nullcontext() if archive else pytest.warns(cbr.CBRWarning, match="only the 9 cases"):
             live.configure(k=2)
 
