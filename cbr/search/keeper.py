@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cbr.cases import Table
-from cbr.resources import Lock
+from cbr.resources import Lock, turn
 from cbr.search.base import NOTHING, Measure
 from cbr.search.bounds import Bound
 from cbr.search.tree import Tree, Whole
@@ -69,7 +69,7 @@ class Keeper:
                 self._whole = self._whole or Whole(tree, self.points)
         # A lone query does not wait for the thread that grows the tree.
         if self._is_due() and (queries > 1 or self._growing_in != os.getpid()):
-            with self._lock:
+            with turn(self), self._lock:
                 try:
                     self._growing_in = os.getpid()
                     if self._is_due():
