@@ -192,12 +192,16 @@ class Model:
         left = [x for x in USUAL if x in settings and getattr(self.recipe, x) is None]
         return attrs.evolve(self, plugins={x: self.plugins[x] for x in self.plugins.keys() - left})
 
-    def learnt(self, cases: CaseBase, *, anew: bool) -> tuple["Model", CaseIndex]:
+    def learnt(
+        self, cases: CaseBase, *, anew: bool, same_kinds: bool = False
+    ) -> tuple["Model", CaseIndex]:
         """Fit the plugins that are not fitted or, with `anew`, a copy of each.
 
-        k, the calibration and the conformal scores stay.
+        With `anew`, the cases choose again the plugins that the recipe leaves open, unless those
+        are to be of the `same_kinds`. k, the calibration and the conformal scores stay.
         """
-        model = (self._undecided(USUAL) if anew else self)._with_measure(cases, anew)
+        model = self._undecided(USUAL) if anew and not same_kinds else self
+        model = model._with_measure(cases, anew)
         index = CaseIndex(cases, model.measure)
         scales = Scales(scores=self.scales.scores, abridged=self.scales.abridged)
         model = attrs.evolve(model, scales=scales)

@@ -177,3 +177,58 @@ def test_a_purge_succeeds_though_nothing_can_be_learnt():
     engine.purge([3, 4, 5])
     assert b"987654.321" not in json.dumps(models.to_data(state_of(engine).model)).encode()
     assert engine.cases.ids == [0, 1, 2]
+
+
+def test_a_purge_keeps_the_kind_of_model_that_the_cases_chose():
+    notes = [f"{word} number {i}" for i in range(16) for word in ("printer jam", "wifi down")]
+    table = {"note": notes, "y": ["p", "q"] * 16}
+    engine = cbr.fit(cbr.CaseBase.from_table(table, "y", kinds={"note": "text"}))
+    before = engine.solve({"note": "a jam"}).confidence
+    engine.purge([0, 1, 2, 3])  # a new fit on 28 texts would take Gower
+    assert registry.name_of(engine.similarity) == "text"
+    assert engine.solve({"note": "a jam"}).confidence == pytest.approx(before, abs=0.05)
+
+
+def lines(similarity, first, growing=lambda y: y, **options):
+    random = np.random.default_rng(0)
+    x = random.uniform(0, 5, 200)
+    table = {"x": x, "y": growing(x + random.normal(0, 0.2, 200))}
+    for name, value in first.items():
+        table[name][0] = value
+    return cbr.fit(cbr.CaseBase.from_table(table, "y"), similarity, **options)
+
+
+@pytest.mark.filterwarnings("ignore::cbr.CBRWarning")
+@pytest.mark.parametrize(
+    "make",
+    [
+        # The range shrinks, and so every key grows.
+        lambda: lines("gower", {"x": 1e5}, reuse="kernel"),
+        # All prices are now positive, so errors are taken on their logarithm.
+        lambda: lines(None, {"y": -5}, lambda y: 1000 * np.exp(y)),
+    ],
+)
+def test_a_purge_that_changes_the_scale_tunes_the_model_again(make):
+    engine, queries = make(), {"x": [1.0, 2.0, 4.0]}
+    engine.intervals(queries)
+    engine.purge(0)
+    after = engine.predict(queries), engine.intervals(queries).to_numpy()
+    engine.refit()
+    np.testing.assert_allclose(after[0], engine.predict(queries))
+    np.testing.assert_allclose(after[1], engine.intervals(queries).to_numpy())
+
+
+def test_an_ordinary_purge_keeps_the_calibration():
+    engine = lines("gower", {}, reuse="kernel")
+    before = state_of(engine).model.calibration()
+    engine.purge(0)
+    assert state_of(engine).model.calibration() is before
+
+
+def test_a_purge_that_leaves_nothing_to_learn_tunes_the_stand_in():
+    table = {"x": np.arange(60) / 7, "y": ["a"] * 58 + ["b"] * 2}
+    engine = cbr.fit(cbr.CaseBase.from_table(table, "y"))
+    engine.purge([58, 59])
+    model, fresh = state_of(engine).model, state_of(cbr.fit(engine.cases)).model
+    assert model.stand_in is not None
+    assert (model.k, model.calibration()) == (fresh.k, fresh.calibration())

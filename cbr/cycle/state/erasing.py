@@ -1,22 +1,29 @@
 """Erasing cases, so that neither the base nor what was fitted gives their values away."""
 
+from contextlib import suppress
 from typing import Any
 
 import attrs
 import numpy as np
 
 from cbr import codec, registry
-from cbr.cases import CaseBase, Id
+from cbr.cases import CaseBase, Id, Table
+from cbr.cases.copies import fingerprints
 from cbr.cycle.model import Model
 from cbr.cycle.recipe import PLUGINS
 from cbr.cycle.state.snapshot import ACTIVE, PRUNED, REMOVED, Change, State
 from cbr.cycle.trust import assessment
 from cbr.errors import CBRError
+from cbr.similarity.base import Similarity
 
 # The keys under which a fitted state holds the distance between a column's extremes.
 _SPANS = frozenset({"range", "span", "spreads"})
 # A blurred number is a whole power of this, and so within 0.6% of the true one.
 _STEP = 2 ** (1 / 64)
+# Two fits are compared on the pairs of so many cases, which a plugin in Python scores at once too.
+_COMPARED = 32
+# Keys that stretch by less than this stay within a step of the bandwidths that tuning tries.
+_STRETCH = 2**0.5
 
 
 def _numbers(cases: CaseBase) -> list[np.ndarray]:
@@ -102,6 +109,45 @@ def _blurred(model: Model, blur: _Blur) -> Model:
     return attrs.evolve(model, scales=attrs.evolve(model.scales, plain=plain))
 
 
+def _usual_drop(measure: Similarity, table: Table) -> float:
+    """The median by which a row's key with another falls short of that with itself."""
+    points = measure.encode(table)
+    keys = measure.keys(points, points)
+    return float(np.median(np.abs(keys.diagonal()[:, None] - keys)))
+
+
+def _kinds(model: Model) -> tuple[object, ...]:
+    curves = model.reuse.curves
+    logarithmic = bool(curves and curves.link.scale and curves.link.scale.logarithmic)
+    return type(model.measure), type(model.reuse.energy), curves is None, logarithmic
+
+
+def _keeps_units(state: State, fresh: Model, known: CaseBase) -> bool:
+    """Whether what was tuned for the state's model holds for a new fit on those cases.
+
+    A bandwidth is in the units of the keys, and a conformal score in those of the errors.
+    """
+    if _kinds(state.model) != _kinds(fresh):
+        return False
+    prints = fingerprints(known.situations, named=False)
+    count = min(_COMPARED, len(known))
+    some = known.take(np.argpartition(prints, count - 1)[:count])
+    # The old measure reads them in the old coding.
+    former = state.everything.take(state.everything.positions(some))
+    old = _usual_drop(state.model.measure, former.situations)
+    new = _usual_drop(fresh.measure, some.situations)
+    return max(old, new) <= _STRETCH * min(old, new)
+
+
+def _relearnt(state: State, model: Model, known: CaseBase, active: np.ndarray) -> Model:
+    """The same kind of model, fitted again, and tuned again if it must be. `active` is a mask."""
+    fresh, _ = model.learnt(known, anew=True, same_kinds=not model.provisional)
+    provisional = model.provisional or fresh.provisional or not len(known)
+    if provisional or not _keeps_units(state, fresh, known):
+        fresh, _ = fresh.fitted(known, np.flatnonzero(active), anew=False)
+    return attrs.evolve(fresh, provisional=provisional)
+
+
 def _erasing(state: State, ids: list[Id], model: Model, *, relearn: bool | None) -> Change:
     """`relearn` says whether to fit the plugins again, or is None for only if they tell a value.
 
@@ -117,13 +163,8 @@ def _erasing(state: State, ids: list[Id], model: Model, *, relearn: bool | None)
     too_few = too_few and model.most_archived is None
     wanted = blur.found if relearn is None else relearn
     if model.provisional or (wanted and not too_few and not model.by_hand):
-        try:
-            fresh, _ = model.learnt(known, anew=True)
-            if model.recipe.reuse is None and not model.provisional:
-                fresh = fresh.replaced(reuse=model.plugins["reuse"])  # which the calibration is for
-            model = attrs.evolve(fresh, provisional=model.provisional or not len(known))
-        except CBRError:
-            pass  # the rest are too few to learn from, so the blurred fit serves
+        with suppress(CBRError):  # the rest are too few to learn from, so the blurred fit serves
+            model = _relearnt(state, model, known, status[status != REMOVED] == ACTIVE)
     active = cases if (status == ACTIVE).all() else cases.take(np.flatnonzero(status == ACTIVE))
     bound, index = model.learnt(active, anew=False)
     model = attrs.evolve(bound, shares=model.shares, scales=model.scales)

@@ -103,13 +103,13 @@ def _recorded(state: State, change: Change) -> Record:
         assert change.cases is not None
         record = record.changing(int(np.isfinite(change.cases.situations.data[-1]).sum()))
     elif action == "purge":
-        return record.without(state.everything.positions(change.ids), size)
+        record = record.without(state.everything.positions(change.ids), size)
     if action == "refit":
         debt = record.debt + OVERHEAD + int(np.count_nonzero(state.status != REMOVED))
         return attrs.evolve(record, changed=0, debt=debt)
     if change.model is None:
         return record
-    if state.model.provisional:
+    if state.model.provisional and action != "purge":
         return attrs.evolve(record.tested(untested(record.waiting)), current=0, changed=0)
     same = change.model.calibration is state.model.calibration
     return record if same else attrs.evolve(record, current=0)

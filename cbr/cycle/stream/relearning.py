@@ -118,9 +118,11 @@ def _relearning(state: State, reason: str) -> Change:
 
 def before_change(state: State, change: Change) -> Change | None:
     """The tests that must come first, because the change brings a model that has met the cases."""
-    refits = change.model is not None and change.model.plugins is not state.model.plugins
-    if change.action == "purge":  # it tunes nothing, so only what learns from outcomes meets them
-        refits &= state.model.measure.learned or state.model.plugins.get("adapt") is not None
+    old, new = state.model, change.model
+    refits = new is not None and new.plugins is not old.plugins
+    if new is not None and change.action == "purge" and new.calibration is old.calibration:
+        # It has tuned nothing, so only what learns from outcomes has met them.
+        refits &= old.measure.learned or old.plugins.get("adapt") is not None
     return testing(state) if refits and state.record.waiting else None
 
 
