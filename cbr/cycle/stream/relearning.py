@@ -102,14 +102,14 @@ def _relearning(state: State, reason: str) -> Change:
     detail = {"by": "relearning", "because": reason}
     try:
         change = state.refitted(anew=not state.model.by_hand)
-        model = change.model
-        assert model is not None and change.index is not None
+        model, index = change.model, change.index
+        assert model is not None and index is not None
         if model.calibration().recency and (old := state.model.calibration()).recency:
             model = model.with_recency(old.recency, old.strength)  # learnt on true tests
         model = attrs.evolve(model, by_hand=state.model.by_hand)
         change = attrs.evolve(change, model=model, detail=detail)
         if state.model.scales.closeness:
-            familiarity.settle(attrs.evolve(state, model=model, index=change.index))
+            familiarity.settle(attrs.evolve(state, model=model, index=index))
     except CBRError as error:
         warn(f"The engine could not learn again, and keeps its model. {error}")
         return Change("refit", detail=detail | {"failed": type(error).__name__})
