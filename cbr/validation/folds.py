@@ -10,7 +10,7 @@ from cbr.cases.copies import copy_groups
 from cbr.cases.schema import Attribute
 from cbr.errors import InputError, check_count, shown, unknown
 from cbr.kernels.rounding import round_keys
-from cbr.validation.sampling import case_priorities, group_priorities, targets_of
+from cbr.validation.sampling import case_priorities, class_priorities, group_priorities, targets_of
 
 Fold = tuple[np.ndarray, np.ndarray]
 
@@ -136,7 +136,7 @@ def deal(
     """
     numeric = targets.dtype.kind == "f"
     if not numeric:
-        targets = group_priorities(priorities, targets)[targets]  # in place of the names' order
+        targets = class_priorities(priorities, targets)[targets]
     if groups is None:
         order = np.lexsort([priorities, targets])
         turns = np.arange(len(order)) % count

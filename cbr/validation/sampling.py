@@ -57,6 +57,18 @@ def group_priorities(priorities: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return np.modf(least_of_each(priorities, groups) * 2**24)[0]
 
 
+def class_priorities(priorities: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """One for each class, to order them by in place of their names.
+
+    One situation has the same priority in two classes, and may be the least of both. Those go by
+    all their rows, summed as whole numbers so that the order of the rows plays no part.
+    """
+    by_least = group_priorities(priorities, classes)
+    by_all = np.bincount(classes, np.floor(priorities * 2**24), len(by_least)) % 2**24 / 2**24
+    _, inverse, counts = np.unique(by_least, return_inverse=True, return_counts=True)
+    return np.where(counts[inverse] > 1, by_all, by_least)
+
+
 def sample(
     priorities: np.ndarray,
     most: int,
@@ -97,6 +109,5 @@ def shuffled_sample(cases: CaseBase, most: int, seed: int) -> np.ndarray:
     classes = (
         outcome_type(cases).groups(cases) if cases.schema.outcome else np.zeros(len(cases), int)
     )
-    # One situation has the same priority in two classes.
-    order = np.lexsort((group_priorities(priorities, classes)[classes], priorities))
+    order = np.lexsort((classes, class_priorities(priorities, classes)[classes], priorities))
     return order[sample(priorities[order], most, classes=classes[order])]

@@ -10,8 +10,9 @@ import cbr
 from cbr.energy import Vote
 from cbr.similarity import Gower
 from cbr.similarity.index import CaseIndex
-from cbr.validation.folds import Grouping
+from cbr.validation.folds import Grouping, deal
 from cbr.validation.references import References
+from cbr.validation.sampling import case_priorities, shuffled_sample, targets_of
 
 
 def base(table, **options):
@@ -49,6 +50,18 @@ def test_row_order_changes_no_probability(kind, reuse, seed, size, k):
         assert one.predict(asked) == pytest.approx(other.predict(asked))
     alone = [one.solve(row).outcome for row in queries.to_dict("records")]
     assert list(one.predict(queries)) == alone
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_row_order_changes_no_draw_where_classes_share_their_situations(seed):
+    table = pd.DataFrame({"x": [*range(7), *range(6), 7], "y": ["p"] * 7 + ["q"] * 7})
+
+    def drawn(rows):
+        cases, labels = base(rows), rows.index.to_numpy()
+        folds = deal(case_priorities(cases, seed), targets_of(cases), None, 3)
+        return list(labels[shuffled_sample(cases, 9, seed)]), dict(zip(labels, folds, strict=True))
+
+    assert drawn(table[::-1]) == drawn(table)
 
 
 def test_row_order_changes_no_calibration_that_takes_a_sample():
