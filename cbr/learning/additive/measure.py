@@ -206,6 +206,7 @@ class Additive(Apportioned):
         # Whether the distance goes on past the knots, and among the levels that have no slot.
         self._open = state.get("open", False)
         check(type(self._open) is bool, "open")
+        check(type(state.get("adapted", False)) is bool, "adapted")
         self.validated = not membership.seen_by_all
         self._weigh(parameters(state, "gain", 1).item(), weights)
 
