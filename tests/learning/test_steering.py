@@ -87,6 +87,18 @@ def test_pairs_count_on_top_of_the_outcomes(name, classes):
     assert heeded(steered) > heeded(plain) + 0.1
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_pairs_lift_an_attribute_that_the_outcomes_ignore(seed):
+    table, cases = wards(300, seed)
+    y, ward = table["y"].to_numpy(), table["ward"].to_numpy()
+    pairs = np.random.default_rng(2).integers(300, size=(60, 2))
+    pairs = pairs[np.equal(*y[pairs].T)]
+    alike = np.equal(*ward[pairs].T)
+    engine = cbr.Engine(cases, Additive().fit_pairs(cases, pairs[alike], pairs[~alike]))
+    found, same = engine.similarities(cases).to_numpy(), y[:, None] == y
+    assert roc_auc_score((ward[:, None] == ward)[same], found[same]) > 0.9
+
+
 def test_pairs_alone_on_request_and_one_kind_with_outcomes():
     table, cases = wards(60)
     alone = Linear().fit_pairs(cases, [(0, 1)], [(0, 2)], outcomes=False)

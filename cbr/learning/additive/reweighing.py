@@ -1,6 +1,7 @@
 """Further training of the weights in a rooted sum of squares, against kept cases and links."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -83,25 +84,34 @@ def factors(
     def scaled(logs: np.ndarray) -> np.ndarray:
         return np.exp(logs) * (usual.sum() + 1e-12) / (usual @ np.exp(logs) + 1e-12)
 
-    def gradient(now: Parameters) -> Parameters:
+    def by_outcomes(found: np.ndarray, gain: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The slopes of a batch's loss, by the factors and by the logarithm of the gain."""
         queries, cases = sides[0].some(_QUERIES, rng), sides[1].some(_CASES, rng)
-        local, found = squares(queries.points, cases.points), scaled(now["logs"])
-        distances, gain = np.sqrt(np.tensordot(found, local, 1) + 1e-6), np.exp(now["gain"])
+        local = squares(queries.points, cases.points)
+        distances = np.sqrt(np.tensordot(found, local, 1) + 1e-6)
         logits = np.where(queries.units[:, None] == cases.units, -1e9, -gain * distances)
         value, backward = kernel_loss(logits, queries.outcomes, cases.outcomes, numeric)
         of_distances = -gain * backward() / max(value, 0.05)
         slope = np.tensordot(local, of_distances / distances / 2, 2)
+        return slope, (of_distances * distances).sum()[None]
+
+    def gradient(now: Parameters, *, outcomes: bool = True) -> Parameters:
+        found = scaled(now["logs"])
+        slope, of_gain = np.zeros(len(found)), np.zeros(1)
+        if outcomes:
+            slope, of_gain = by_outcomes(found, np.exp(now["gain"]))
         if links is not None:
             apart = np.sqrt(found @ linked + 1e-6)
             of_logits = cross_entropy(_SHARPNESS * (_RADIUS - apart), links.alike[picked])[1]
             slope -= links.share * _SHARPNESS * linked @ (of_logits / apart / 2)
         of_logs = found * (slope - usual * (found @ slope) / (usual.sum() + 1e-12))
-        return {
-            "logs": free * (of_logs + 2 * PRIOR * now["logs"]),
-            "gain": (of_distances * distances).sum()[None],
-        }
+        return {"logs": free * (of_logs + 2 * PRIOR * now["logs"]), "gain": of_gain}
 
-    # Links may speak for an attribute that the outcomes left too light to feel any pull.
-    lifted = np.log(np.clip(usual.mean() / 2 / (usual + 1e-12), 1, 1e3)) * (links is not None)
-    start = {"logs": free * lifted, "gain": -np.log([_FIRST_BANDWIDTH])}
-    return scaled(descend(start, gradient, None, rate=0.08, rounds=10, steps=10)["logs"])
+    descended = partial(descend, held_out_loss=None, rate=0.08, rounds=10, steps=10)
+    start = {"logs": np.zeros(len(free)), "gain": -np.log([_FIRST_BANDWIDTH])}
+    if links is not None:
+        # Links may speak for an attribute that the outcomes left too light to feel any pull. So it
+        # starts heavier, and the links go first, or the outcomes could press it down again.
+        start["logs"] = free * np.log(np.clip(usual.mean() / 2 / (usual + 1e-12), 1, 1e3))
+        start = descended(start, partial(gradient, outcomes=False))
+    return scaled(descended(start, gradient)["logs"])
