@@ -24,6 +24,12 @@ from tests.serve.samples import TOKEN, until
 CLIENTS, REQUESTS = 16, 10_000
 
 
+def heed_signals():
+    """A child inherits an ignored SIGHUP from nohup, and SIGINT from a shell's background job."""
+    for number in (signal.SIGHUP, signal.SIGINT):
+        signal.signal(number, signal.SIG_DFL)
+
+
 class Server:
     def __init__(self, *words, token=TOKEN):
         self.process = subprocess.Popen(
@@ -33,6 +39,7 @@ class Server:
             stderr=subprocess.STDOUT,
             text=True,
             start_new_session=True,
+            preexec_fn=heed_signals if os.name == "posix" else None,
         )
         self.said = ""
         for line in self.process.stdout:
