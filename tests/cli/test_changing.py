@@ -17,7 +17,7 @@ def test_one_case_is_updated(run, model):
     ("fit", "ids"), [("--id tag", "tag\np1\np2"), ("--ignore tag", "id\n1\n2")]
 )
 def test_a_new_column_is_filled_from_a_file_and_fitted(run, folder, fit, ids):
-    run(f"fit wood.csv --outcome grade {fit} --similarity gower -o m.cbr")
+    run(f"fit wood.csv --outcome grade {fit} --similarity gower --no-relearn -o m.cbr")
     run("add-column m.cbr width number")
     lines = [f"{a};{b}" for a, b in zip(ids.split(), ["Width", "10,5", "30,5"], strict=True)]
     (folder / "widths.csv").write_text("\n".join(lines))
