@@ -85,11 +85,12 @@ def test_coverage_is_the_level_and_survives_saving(tmp_path, kind, options):
     engine, test = cbr.fit(base(sample(600, 0, kind)), **options), sample(2000, 1, kind)
     cbr.save(engine, tmp_path / "before.cbr")
     cbr.save(engine, tmp_path / "small.cbr", archive=False)
-    found = coverage(engine, test, 0.9)
-    # Over samples of 600 cases it varies by 0.013, or by 0.02 if they are curated too.
+    # Over samples of 600 cases it varies by 0.013, or by 0.02 if they are curated too. So many
+    # queries add only 0.003 to that.
+    found = coverage(engine, sample(10_000, 1, kind), 0.9)
     assert found == pytest.approx(0.9, abs=0.05 if "max_cases" in options else 0.035)
     for name in ("before.cbr", "small.cbr"):
-        assert coverage(cbr.load(tmp_path / name), test, 0.9) == found
+        assert coverage(cbr.load(tmp_path / name), test, 0.9) == coverage(engine, test, 0.9)
 
 
 def test_a_model_without_its_archive_says_so_and_judges_by_the_cases_it_knew(tmp_path):

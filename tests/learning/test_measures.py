@@ -170,7 +170,8 @@ def test_neural_local_is_the_weighted_mean_of_its_parts_and_skips_gaps():
 
 @pytest.mark.parametrize("loss", LOSSES)
 def test_each_loss_lowers_the_total_energy_of_new_cases(loss):
-    cases, new = plane(150), plane(100, seed=1)
+    # The contrastive loss leans little on b: in one sample of 150 in eight, noise outweighs it.
+    cases, new = plane(600), plane(100, seed=1)
     weights = Weights(loss=loss).fit(cases)
     assert set(list(weights.importances)[:2]) == {"a", "b"}
     for learnt, plain in ((weights, Gower()), (Linear(loss=loss).fit(cases), Euclidean(True))):
