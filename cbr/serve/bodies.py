@@ -172,7 +172,7 @@ class RefitJob(Body):
     """Learn again. No request may name a plugin, so the similarities are these few built-ins."""
 
     kind: Literal["refit"]
-    similarity: Literal["gower", "weights", "additive"] | None = None
+    similarity: Literal["gower", "weights", "additive", "text"] | None = None
 
 
 JobRequest = Annotated[PlainJob | EvaluationJob | PlanJob | RefitJob, Field(discriminator="kind")]

@@ -27,6 +27,7 @@ MARKS: tuple[Mark, ...] = get_args(Mark)
 _MOST_WORDS = 10
 # A keyboard or a word processor picks one of these for the typist.
 _PLAIN_MARKS = str.maketrans("\u2018\u2019\u02bc\u201c\u201d\u2013\u2212", "'''\"\"--")
+_GROUPED = re.compile(r"-?[0-9]{1,3}(,[0-9]{3})+(\.[0-9]+)?")
 _TRUTHS = {"no": 0.0, "yes": 1.0}
 _SHOWN_DIGITS = 10  # of a number in the workbench
 
@@ -61,7 +62,10 @@ def _folded(text: str) -> str:
 
 def _having(column: Column, word: str) -> np.ndarray:
     attribute, labels = column.attribute, column.labels
-    found = [float(code) for code, each in enumerate(labels) if word in _folded(as_text(each))]
+    # A number within a record, or one that names a category, is shown with separators too.
+    bare = word.replace(",", "") if _GROUPED.fullmatch(word) else word
+    texts = (_folded(as_text(each)) for each in labels)
+    found = [float(code) for code, text in enumerate(texts) if word in text or bare in text]
     if attribute.kind == "boolean":
         found = [_TRUTHS[word]] if word in _TRUTHS else []
     elif attribute.kind == "number" and (numbers := numbers_in(word)):

@@ -202,18 +202,26 @@ class Jobs:
         return arguments
 
     def start(self, kind: str, options: dict[str, Any], version: str) -> replies.Job:
-        """Begin the work, unless the same is done or under way on that version of the model."""
+        """Begin the work, unless the same is done or under way on that version of the model.
+
+        A refit makes a new version. Sent again after a lost reply, it must not be done twice, or
+        its undo would bring back only the first one's result.
+        """
         with self._lock:
-            for job in self._having(kind=kind, options=options, version=version):
-                if job.facts["state"] in ("running", "done"):
+            for job in self._having(kind=kind, options=options):
+                assert self._state is not None
+                is_last_change = job.reversal and job.changed_at == len(self._state.history)
+                is_current = is_last_change or job.facts["version"] == version
+                if is_current and job.facts["state"] in ("running", "done"):
                     return self.get(job.facts["id"])
-            ended = [job for job in self._jobs if job.facts["state"] not in _UNDER_WAY]
-            if len(self._jobs) - len(ended) >= limits.JOBS:
+            if sum(job.facts["state"] in _UNDER_WAY for job in self._jobs) >= limits.JOBS:
                 problem = f"{limits.JOBS} jobs are running. Wait, or cancel one."
                 raise Refusal(429, "limit", problem)
             arguments = self._arguments(kind, options)
-            for job in [each for each in ended if each.facts["kind"] == kind][limits.KEPT - 1 :]:
-                self._jobs.remove(job)
+            # By state, so that a run of cancelled jobs does not push out a result that is in use.
+            for state in ("done", "cancelled", "failed"):
+                for job in self._having(kind=kind, state=state)[limits.KEPT - 1 :]:
+                    self._jobs.remove(job)
             self._jobs.insert(0, job := _Job(kind, options, version))
             assert self._state is not None
             engine = self._engine if kind == "refit" else engine_at(self._state)

@@ -216,3 +216,4 @@ class TrackRecord(TypedDict):
 
 class Curves(TypedDict):
     curves: list[dict[str, Any]]
+    logarithmic: Annotated[bool, Field(description="The effects add to the log of the outcome.")]

@@ -72,6 +72,15 @@ def _held_out(engine: Engine, found: Plan) -> dict[str, Any] | None:
     return None
 
 
+def _in_place_of(start: list[Id], kept: list[Id]) -> list[Id]:
+    """`kept` in the order of `start`, with each new case where one has left."""
+    before = set(start)
+    after = set(kept)
+    new = (id for id in kept if id not in before)
+    places = [id if id in after else next(new, None) for id in start]
+    return [id for id in (*places, *new) if id is not None]
+
+
 def plan(engine: Engine, size: int, start: list[Id] | None = None) -> Product:
     """Parts: the ids by their fate, and why each goes."""
     state = state_of(engine)
@@ -82,7 +91,7 @@ def plan(engine: Engine, size: int, start: list[Id] | None = None) -> Product:
         found = planned(engine, options, reconsider=True)
     active, kept = state.index.cases, state.everything.take(state.everything.positions(found.kept))
     fates = {
-        "kept": found.kept,
+        "kept": _in_place_of(start or [], found.kept),
         "leaving": [id for id in found.removed if id in active],
         "returning": [id for id in found.kept if id not in active],
     }
@@ -91,11 +100,16 @@ def plan(engine: Engine, size: int, start: list[Id] | None = None) -> Product:
         for label, now, then in classes_kept(active, kept).rows[:_MOST_CLASSES]
     ]
     reasons = [found.reasons[id] for id in fates["leaving"]]
-    result = {fate: len(ids) for fate, ids in fates.items()} | {
+    result: dict[str, Any] = {fate: len(ids) for fate, ids in fates.items()}
+    result |= {
         "outcomes": outcomes,
+        "banned": len(set(maintenance.marked(engine, "banned")).intersection(found.removed)),
         "held_out": _held_out(engine, found),
         "k": {"from": engine.k, "to": found.k},
     }
+    if start is not None:
+        result["joined"] = sorted(set(found.kept).difference(start), key=repr)
+        result["left"] = sorted(set(start).difference(found.kept), key=repr)
     return Product(jsonable(result), fates | {"reasons": reasons}, found)
 
 
@@ -167,7 +181,8 @@ def refit(engine: Engine, similarity: str | None) -> Product:
         engine.refit()
     names = ["similarity"]
     detail = {"from": state_of(engine).model.named(names), "to": before.named(names)}
-    return Product({}, reversal=Change("configure", model=before, detail=detail))
+    reversal = Change("configure", model=before, detail={**detail, "undoes_refit": True})
+    return Product({}, reversal=reversal)
 
 
 KINDS: dict[str, Callable[..., Product]] = {

@@ -123,6 +123,13 @@ class Bench:
         for route in held:
             route.fallback()
 
+    def wait_until(self, condition):
+        """The page's routes are served only while Playwright has the thread."""
+        deadline = time.monotonic() + PATIENCE / 1000
+        while not condition():
+            assert time.monotonic() < deadline
+            self.page.wait_for_timeout(20)
+
     def sees(self, text, within="body"):
         expect(self.page.locator(within).first).to_contain_text(text)
 

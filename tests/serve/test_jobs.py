@@ -283,6 +283,16 @@ def test_a_ban_changes_one_case_of_a_plan_and_a_repeated_undo_takes_back_one_pla
     assert [statuses.count(name) for name in ("active", "pruned", "removed")] == [20, 99, 1]
 
 
+def test_cancelled_jobs_push_out_no_result(client, monkeypatch, request):
+    first = client.done("plan", size=10)
+    monkeypatch.setattr(limits, "KEPT", 2)
+    request.getfixturevalue("endless")
+    for size in (11, 12, 13):
+        job = client.post("/jobs", json={"kind": "plan", "size": size}).json()
+        assert client.finished(client.delete(f"/jobs/{job['id']}").json())["state"] == "cancelled"
+    assert client.get(f"/plans/{first['id']}/cases").json()["total"] == 10
+
+
 def test_a_refit_is_undone_exactly_unless_the_model_has_changed_since(client):
     def answer():
         return client.post("/solve", json={"query": {"income": 50, "debt": 4}}).json()

@@ -83,7 +83,7 @@ def test_find_edit_and_map_a_case(bench_on, sample):
     expect(page.get_by_label(label, exact=True)).to_have_value(value)
     assert bench.stored(id) == before | {label.lower(): type(before[label.lower()])(value)}
     expect(page.locator(".comparison a")).to_have_count(5)
-    bench.sees("It helps more than")
+    bench.sees("of the cases help less")
     bench.open("Cases")
     page.get_by_role("link", name="Map").click()
     expect(page.locator(".map circle")).to_have_count(len(cbr.load(bench.path).cases))
@@ -294,7 +294,7 @@ def test_read_only_pages_fit_a_phone_and_name_every_control(bench_on):
     for address, last in {
         f"ask?query={query}": "Precedents",
         "cases": "120 cases",
-        "cases/1": "It helps more than",
+        "cases/1": "of the cases help less",
         "review": "Recorded as",
         "model": "Balanced accuracy",
         "curate?size=6": "Kept (6)",

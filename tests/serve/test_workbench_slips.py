@@ -1,15 +1,11 @@
 """The workbench under slips of the hand, and slow or lost replies."""
 
 import re
-import threading
 
-import pytest
 from playwright.sync_api import expect
 
 import cbr
 from cbr import maintenance
-from cbr.progress import track
-from cbr.serve import limits, work
 from tests.serve.samples import SLIP
 
 
@@ -26,7 +22,11 @@ def test_what_is_typed_is_what_is_kept(bench_on):
     bench.enter("The true action", "Something else…")
     bench.type("The true action", "Cancel")
     bench.sees("Read as “cancel”")
-    for text, problem in {"abc": "is not a number", "1,250": "could be 1250 or 1.25"}.items():
+    for text, problem in {
+        "abc": "is not a number",
+        "1,250": "could be 1250 or 1.25",
+        "250.000": "could be 250 or 250000",
+    }.items():
         bench.type("Price", text).press("Tab")
         bench.sees(problem, ".asking")
         page.get_by_label("The true action").press("Enter")
@@ -64,6 +64,47 @@ def test_what_is_typed_is_what_is_kept(bench_on):
     assert len(cases_of(bench)) == 41
 
 
+def test_a_record_is_kept_as_typed_after_a_visit_elsewhere_and_then_found(bench_on):
+    bench = bench_on("fixes")
+    page = bench.page
+    bench.type("Problem", "the printer smokes")
+    expect(page.get_by_label("Fix")).to_have_value("Clean the rollers")
+    bench.type("Fix", "Buy another")
+    bench.type("Minutes", "12k")
+    bench.type("Age", "4")
+    bench.sees("Changing age from empty to 4")
+    bench.open("Cases")
+    bench.open("Ask")
+    expect(page.get_by_label("Problem")).to_have_value("the printer smokes")
+    bench.sees("Clean the rollers", ".verdict")
+    bench.type("Steps", "order, wait")
+    bench.press_twice("Keep as a case", "Kept as case 36")
+    fix = {"fix": "Buy another", "steps": ["order", "wait"], "minutes": 12_000}
+    assert bench.stored(36) == {"problem": "the printer smokes", "age": 4, "solution": fix}
+    bench.open("Cases")
+    bench.type("Search", "minutes: 12,000")
+    expect(page.locator("tbody a")).to_have_text(["36"])
+
+
+def test_half_a_date_is_not_saved_and_a_change_during_a_slow_one_is_refused_aloud(bench_on):
+    bench = bench_on("loans")
+    page = bench.page
+    page.goto(f"{bench.url}#/cases/3")
+    opened = page.get_by_label("Opened")
+    opened.press("Backspace")
+    bench.press("Save changes")
+    bench.sees("Opened: This date is not complete", "#toast")
+    opened.press_sequentially("02", delay=15)
+    bench.pause()
+    with bench.delaying("/cases/3$"):
+        bench.press("Save changes")
+        bench.press("Pin")
+        bench.sees("this one was not made", "#toast")
+    bench.sees("Case 3 has a new opened")
+    assert str(bench.stored(3)["opened"]).startswith("2020-02-04")
+    assert maintenance.marked(cbr.load(bench.path), "pinned") == []
+
+
 def test_an_edit_outlasts_other_actions_and_each_undo_is_exact(bench_on):
     bench = bench_on("lifts")
     page = bench.page
@@ -87,6 +128,7 @@ def test_an_edit_outlasts_other_actions_and_each_undo_is_exact(bench_on):
     assert bench.stored(0)["price"] == 230_500
 
     page.goto(f"{bench.url}#/cases/{aside}")
+    bench.sees("it is a precedent for no answer")
     for action, said in {"Bring back": "is in use again", "Remove": "is removed"}.items():
         bench.press(action)
         bench.sees(f"Case {aside} {said}")
@@ -109,8 +151,7 @@ def test_review_offers_no_undo_of_another_case_after_a_slow_or_failed_request(be
         page.keyboard.press("r")
         bench.sees("Saving…")
         page.keyboard.press("u")
-        while not held:
-            page.wait_for_timeout(20)
+        bench.wait_until(lambda: held)
         held.pop().abort()
     bench.sees("does not answer")
     page.keyboard.press("u")
@@ -120,75 +161,6 @@ def test_review_offers_no_undo_of_another_case_after_a_slow_or_failed_request(be
     bench.press_twice("Undo", f"Before it: Case {first} is confirmed")
     engine = cbr.load(bench.path)
     assert (len(engine.archive), maintenance.marked(engine, "confirmed")) == (0, [first])
-
-
-def test_a_plan_is_read_in_peace_scored_and_undone_once(bench_on):
-    bench = bench_on("loans")
-    page = bench.page
-    with cbr.connect(bench.path) as engine:
-        maintenance.select(engine, 60, method="random").apply(engine)
-    bench.open("Curate")
-    bench.type("Cases to keep", "1").press("Enter")
-    bench.sees("A size of 1 is too small")
-    bench.type("Cases to keep", "20%").press("Enter")
-    bench.sees("Kept (24)")
-    bench.sees("for always giving the usual answer", ".consequences")
-    bench.press("Next")
-    bench.sees("11–20 of 24")
-    before = page.locator("tbody a").all_inner_texts()
-    bench.press(f"Pin case {before[3]}")
-    expect(page.locator("tbody [aria-pressed=true]")).to_have_count(1)
-    assert page.locator("tbody a").all_inner_texts() == before
-    bench.lose_reply("POST", "/apply$")
-    bench.press("Apply this plan")
-    bench.press("Try again")
-    bench.sees("The plan is applied")
-    bench.press_twice("Undo the last plan", "answers from 60 cases.")
-    assert len(cases_of(bench)) == 60
-    bench.open("Model")
-    bench.sees("by a plan. Accuracy on cases that it had not seen", ".history")
-    bench.sees("Precedents for each answer: ", ".history")
-
-
-@pytest.fixture
-def gate(monkeypatch):
-    """Refits wait for this event."""
-    opened, refit = threading.Event(), work.refit
-
-    def waiting(engine, similarity):
-        for _ in track(range(100_000), "Held up"):
-            if opened.wait(0.02):
-                break
-        return refit(engine, similarity)
-
-    monkeypatch.setitem(work.KINDS, "refit", waiting)
-    yield opened
-    opened.set()
-
-
-def test_jobs_can_be_cancelled_found_again_and_undone(bench_on, gate, monkeypatch):
-    bench = bench_on("lifts")
-    page = bench.page
-    with monkeypatch.context() as full:
-        full.setattr(limits, "JOBS", 0)
-        bench.open("Review")
-        bench.sees("Waiting for other work")
-        bench.press("Cancel")
-        bench.sees("Cancelled")
-    bench.open("Model")
-    bench.enter("How cases are compared", "Learn a weight for each attribute")
-    bench.press("Learn again")
-    bench.sees("Held up")
-    page.reload()
-    bench.sees("Held up")
-    bench.type("Precedents for each answer", "2,5").press("Enter")
-    bench.sees("Give a whole number from 1 to 1,000", "#toast")
-    gate.set()
-    bench.sees("to “Learn a weight for each attribute”", "main")
-    expect(page.get_by_label("Precedents for each answer")).to_have_value("2,5")
-    bench.press("Undo the learning")
-    bench.sees("compares cases as it did before")
-    assert "gower" in repr(cbr.load(bench.path))
 
 
 def test_consulting_and_the_record_of_a_number(bench_on):
@@ -206,6 +178,7 @@ def test_consulting_and_the_record_of_a_number(bench_on):
     bench.type("The true rent", "1234,56").press("Enter")
     expect(page.locator(".verdict")).to_have_text("1235")
     expect(page.get_by_label("The true rent")).to_have_value("1234.56")
+    expect(page.locator(".answer").first).not_to_contain_text("Likely between")
     bench.open("Model")
     bench.sees("Mean error", "[aria-label='The track record']")
     bench.enter("Score by", "District")
@@ -219,6 +192,18 @@ def test_cases_are_found_as_they_are_shown(bench_on):
     for words, found in {"229,900": "1 case", "king's": "14 cases"}.items():
         bench.type("Search", words)
         expect(page.locator(".below [role=status]")).to_have_text(found)
+    with bench.delaying("/search") as held:
+        bench.type("Search", "mill")
+        bench.wait_until(lambda: held)
+        overtaken = held.pop()
+        bench.type("Search", "high 231,900")
+    expect(page.locator("tbody a")).to_have_text(["2"])
+    overtaken.fallback()
+    bench.enter("Show", "All")
+    with page.expect_download() as download:
+        bench.press("Download these")
+    header, row = download.value.path().read_text(encoding="utf-8").splitlines()
+    assert (header.split(",")[-1], row.split(",")[-1]) == ("status", "active")
     bench.enter("Search", "")
     for column, entries, found in [
         ("Price", {"From": "240k"}, "29 cases"),
@@ -239,3 +224,27 @@ def test_cases_are_found_as_they_are_shown(bench_on):
     width = page.locator(".map").bounding_box()["width"]
     bench.press("Zoom in")
     assert page.locator(".map").bounding_box()["width"] > 1.9 * width
+
+
+def test_a_refusal_names_no_option_and_quotes_no_validator(bench_on):
+    bench = bench_on("lifts")
+    page = bench.page
+    for address, said in {
+        "curate?size=2.5": "No size chosen yet",
+        "cases?show=some&offset=-1": "40 cases",
+    }.items():
+        page.goto(f"{bench.url}#/{address}")
+        bench.sees(said, "main")
+    bench.open("Ask")
+    bench.type("Price", "240k")
+    page.get_by_text("Add a filter").click()
+    bench.type("From", "500k").press("Enter")
+    bench.sees("Price from 500,000", ".chips")
+    bench.sees("No case passes the filters")
+    with cbr.connect(bench.path) as engine:
+        maintenance.mark(engine, range(20), "banned")
+    bench.open("Curate")
+    bench.type("Cases to keep", "200%").press("Enter")
+    bench.sees("Give a whole number from 1 to 40", ".sizing")
+    bench.type("Cases to keep", "5").press("Enter")
+    bench.sees("banning those cases would empty the class", "section:last-of-type")

@@ -158,11 +158,11 @@ class Problem:
         self.allowed[cases.positions(options.drop)] = False
         self.floors = np.minimum(options.floor, self.counts(self.allowed))
         if not self.allowed.any():
-            raise InputError("drop would empty the base.")
+            raise InputError("Dropping or banning those cases would empty the base.")
         if not self.floors.all():
             first = int((self.groups == self.floors.argmin()).argmax())
             emptied = self.outcome_type.text(index.targets()[first])
-            raise InputError(f"drop would empty the class {emptied}.")
+            raise InputError(f"Dropping or banning those cases would empty the class {emptied}.")
         self.least = int(np.maximum(self.floors, self.counts(self.forced)).sum())
         self.size = None
         if max_cases is not None:

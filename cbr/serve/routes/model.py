@@ -75,4 +75,5 @@ def learned_curves(service: Served) -> Reply:
     curves = (
         measure.curves(state.everything).to_dict("records") if hasattr(measure, "curves") else []
     )
-    return Reply(jsonable({"curves": curves}))
+    logarithmic = bool(curves) and getattr(measure, "logarithmic", False)
+    return Reply(jsonable({"curves": curves, "logarithmic": logarithmic}))

@@ -31,6 +31,9 @@ export function remember(page, params) {
 
 export const packed = (object) => (Object.keys(object).length ? JSON.stringify(object) : "");
 
+/** A count from an address, or 0 if it is none. */
+export const countIn = (text) => (/^\d{1,9}$/.test(text) ? +text : 0);
+
 /** An address may have been typed or cut short. */
 export function unpacked(text) {
   try {

@@ -33,6 +33,9 @@ export function fill(element, ...children) {
   return element;
 }
 
+/** A name such as "Sale_Price" may wrap after an underscore. */
+export const wrappable = (text) => text.split(/(?<=_)/).map((piece, place) => [place > 0 && h("wbr"), piece]);
+
 let count = 0;
 export const newId = () => `part-${++count}`;
 

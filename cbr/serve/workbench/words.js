@@ -7,7 +7,8 @@ export const counted = (number, noun) => `${count(number)} ${noun}${number === 1
 export const sentenceCase = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 /** A column's name, without the underscores of a table's header. */
-export const titled = (name) => sentenceCase(name.replaceAll("_", " ").trim() || name);
+export const spoken = (name) => name.replaceAll("_", " ").trim() || name;
+export const titled = (name) => sentenceCase(spoken(name));
 
 /** Rounding never turns a doubt into a certainty. */
 export function percent(share, digits = 0) {
@@ -25,10 +26,11 @@ export function rounded(number, digits = 3) {
   return number.toLocaleString(LOCALE, { ...precision, useGrouping: size >= 1e4 });
 }
 
-/** A function that rounds numbers to the same place: the third digit of `greatest`. */
-export function roundedLike(greatest) {
+/** A function that rounds amounts of a column to the same place: the third digit of `greatest`. */
+export function roundedLike(greatest, { low, high }) {
   const places = Math.min(20, Math.max(0, 2 - Math.floor(Math.log10(Math.abs(greatest) || 1))));
-  return (number) => shown(+number.toFixed(places) + 0);
+  const style = { maximumFractionDigits: places, signDisplay: "negative", useGrouping: Math.max(-low, high) >= 1e4 };
+  return (number) => number.toLocaleString(LOCALE, style);
 }
 
 /** A stored value. A year has no separator. */
@@ -55,6 +57,7 @@ export const SIMILARITIES = {
   gower: "Every attribute counts the same",
   weights: "Learn a weight for each attribute",
   additive: "Learn a curve for each attribute",
+  text: "Learn which words matter",
 };
 export const SETTINGS = {
   k: "Precedents for each answer",

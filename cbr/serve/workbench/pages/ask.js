@@ -12,10 +12,12 @@ import { grid } from "../parts/grid.js";
 import { keeper } from "../parts/keeper.js";
 import { card, heading } from "../parts/layout.js";
 import { estimate } from "../parts/outcomes.js";
-import { button, empty, guarded, loader } from "../parts/states.js";
+import { button, empty, loader, submits } from "../parts/states.js";
 import { titled } from "../words.js";
 
 const PRECEDENTS = 5;
+// The situation that an unsaved outcome belongs to, for a return by a link that names none.
+let lastAsked;
 
 function precedents(model, { query, solution }) {
   const weight = ({ name }) => Math.abs(solution.contributions?.[name] ?? 0);
@@ -41,7 +43,8 @@ export function ask({ model, params, signal }) {
     const query = known(await form.read());
     const where = whereOf(chosen);
     signal.throwIfAborted();
-    remember("ask", { query: packed(query), where: packed(chosen) });
+    lastAsked = packed(query);
+    remember("ask", { query: lastAsked, where: packed(chosen) });
     if (keep) keep.element.hidden = !packed(query);
     if (!packed(query)) {
       now = null;
@@ -59,12 +62,15 @@ export function ask({ model, params, signal }) {
     if (!model.outcome) return [precedents(model, now)];
     const decided = solution.corrections?.some(({ share }) => share === 1);
     keep?.suggest(decided ? solution.outcome : estimate(model, solution.outcome));
+    // Neither the questions nor the changes take filters.
+    const unfiltered = !packed(where);
     return [
-      h("div.pair", card(titled(model.outcome.name), null, answer(model, now, before)), card("What moved the answer", null, movers(model, now))),
+      h("div.pair",
+        card(titled(model.outcome.name), null, answer(model, now, before), unfiltered && !decided && nextQuestion(model, query, signal, form.focus)),
+        card("What moved the answer", null, movers(model, now))),
       precedents(model, now),
       grid(model, now),
-      // Neither of these takes filters.
-      !packed(where) && h("div.pair", nextQuestion(model, query, signal, form.focus), whatWouldChange(model, now, signal, start)),
+      unfiltered && whatWouldChange(model, now, signal, start),
     ];
   }
 
@@ -108,12 +114,12 @@ export function ask({ model, params, signal }) {
     await startOver(cases[0].case);
   }
 
-  start(unpacked(params.query));
+  start(unpacked(params.query ?? (keep?.isUnsaved() ? lastAsked : "")));
   return [
     heading("Ask", model.outcome ? "Get an answer from past cases, and see why." : "Find the past cases most like a situation."),
     h("div.split",
       h("div.asking", card("The situation", null,
-        h("form", { oninput: edited, onfocusin: (event) => event.target.tagName !== "BUTTON" && (before = now), onsubmit: guarded(typed.now) },
+        h("form", { oninput: edited, onfocusin: (event) => event.target.tagName !== "BUTTON" && (before = now), ...submits(typed.now) },
           inputs,
           h("div.actions", h("button.primary", "Ask"), model.counts.active > 0 && button("Example", example), button("Clear", () => startOver({})))),
         filters(model.columns, chosen, () => load((before = null))))),

@@ -10,8 +10,8 @@ import { field, fields, known } from "../parts/fields.js";
 import { history } from "../parts/history.js";
 import { latest } from "../parts/job.js";
 import { card, caseLink, heading, tags } from "../parts/layout.js";
-import { button, guarded, loaded } from "../parts/states.js";
-import { percent, same } from "../words.js";
+import { button, loaded, submits } from "../parts/states.js";
+import { percent, same, spoken } from "../words.js";
 
 const ROLES = {
   key: "A key case. Answers to other cases would be worse without it.",
@@ -19,6 +19,7 @@ const ROLES = {
   redundant: "It makes little difference, as long as the others stay.",
   duplicate: "An earlier case is exactly the same.",
   conflicting: "Another case has the same values but a different outcome.",
+  pruned: "It is set aside, so it is a precedent for no answer.",
 };
 
 function influence({ model, id, signal }) {
@@ -30,7 +31,7 @@ function influence({ model, id, signal }) {
       h("p", h("strong", ROLES[found.role])),
       links("It most helps to answer", found.helps),
       links("It most harms", found.harms),
-      h("p.soft", `It helps more than ${percent(found.rank)} of the cases do. Suspicion that its outcome is wrong: ${percent(found.suspicion)}.`),
+      h("p.soft", found.role !== "pruned" && `${percent(found.rank)} of the cases help less. `, `Suspicion that its outcome is wrong: ${percent(found.suspicion)}.`),
     ];
   });
 }
@@ -43,7 +44,7 @@ function editor(model, found, redraw) {
     const read = { ...(await values.read()), ...(outcome && { [model.outcome.name]: await outcome.read() }) };
     const edited = Object.entries(read).filter(([name, value]) => !same(value, found.case[name]));
     const sent = new Map(draft);
-    const step = editing(model, found, { case: Object.fromEntries(edited) }, `has a new ${edited.map(([name]) => name.replaceAll("_", " ")).join(", ")}`);
+    const step = editing(model, found, { case: Object.fromEntries(edited) }, `has a new ${edited.map(([name]) => spoken(name)).join(", ")}`);
     const result = edited.length ? await step() : { said: "Nothing was changed." };
     // What was typed during the wait for the server is still unsaved.
     for (const [key, entry] of sent) if (draft.get(key) === entry) draft.delete(key);
@@ -54,7 +55,7 @@ function editor(model, found, redraw) {
     return redraw();
   }
   const pending = h("p.soft", { hidden: !draft.size }, "Not saved yet. ", button("Discard the edit", discard, { class: "quiet" }));
-  return h("form", { oninput: () => (pending.hidden = !draft.size), onsubmit: guarded(() => act(save, redraw)) },
+  return h("form", { oninput: () => (pending.hidden = !draft.size), ...submits(() => act(save, redraw)) },
     h("fieldset", { disabled: model.read_only }, outcome && h("div.outcome-field", outcome.element), values.element),
     !model.read_only && h("div.sticky", h("button.primary", ACTS, "Save changes"), pending));
 }

@@ -1,6 +1,6 @@
 // Cases: search, sort and filter them, or see them on a map.
 
-import { addressOf, go, packed, remember, unpacked } from "../address.js";
+import { addressOf, countIn, go, packed, remember, unpacked } from "../address.js";
 import { call, download } from "../api.js";
 import { debounced, h } from "../dom.js";
 import { labelled } from "../parts/fields.js";
@@ -15,7 +15,8 @@ import { MARKS, STATUS, count, counted, titled } from "../words.js";
 const PAGE = 25;
 
 function list({ model, params, signal }) {
-  const view = { search: "", show: "active", sort: "", descending: "", ...params, offset: +params.offset || 0 };
+  const view = { search: "", show: "active", sort: "", descending: "", ...params, offset: countIn(params.offset) };
+  if (!(view.show in { ...STATUS, ...MARKS })) view.show = "all";
   const where = unpacked(params.where);
   const columns = model.columns.filter((column) => column !== model.outcome);
   const results = h("div");

@@ -1,36 +1,41 @@
 // Curate: choose how many cases to keep, see what that would change, and apply it.
 
-import { addressOf, current, remember } from "../address.js";
-import { change, download, get } from "../api.js";
+import { addressOf, countIn, current, remember } from "../address.js";
+import { Problem, change, download, get } from "../api.js";
 import { fill, h } from "../dom.js";
 import { ACTS, act, marking } from "../parts/actions.js";
 import { field } from "../parts/fields.js";
-import { latest, running } from "../parts/job.js";
+import { SUPERSEDED, latest, running } from "../parts/job.js";
 import { card, caseLink, cell, figure, heading, pager, shape, table } from "../parts/layout.js";
 import { outcomeChip } from "../parts/outcomes.js";
 import { heldOutText, scoreText, sizeCurve } from "../parts/size-curve.js";
-import { button, empty, guarded, loader } from "../parts/states.js";
+import { button, empty, loader, submits } from "../parts/states.js";
 import { count, counted, settingText, titled } from "../words.js";
 
 const PAGE = 10;
 const FATES = { kept: "Kept", leaving: "Set aside", returning: "Brought back" };
 
-function plannedCases({ model, signal }, job, view, replan) {
-  const place = h("div");
-  const marker = (found, mark, label) => button(label, () => act(marking(model, found, mark), replan),
-    { ...ACTS, class: "small", "aria-pressed": found.marks.includes(mark), "aria-label": `${label} case ${found.id}` });
+/** `{element, show}`: a plan's cases, a page at a time. `amend(start)` renews the plan after a mark. */
+function plannedCases({ model, signal }, view, amend) {
+  const element = h("div");
+  let job;
+  function marker(found, mark, label) {
+    const before = job;
+    return button(label, () => act(marking(model, found, mark), (_, undone) => amend(undone ? before : job)),
+      { ...ACTS, class: "small", "aria-pressed": found.marks.includes(mark), "aria-label": `${label} case ${found.id}`, "data-key": `${mark} ${found.id}` });
+  }
   const row = (found) => h("tr",
     h("th", { scope: "row" }, caseLink(found.id, String(found.id))),
     !model.read_only && h("td", h("div.actions", marker(found, "pinned", "Pin"), marker(found, "banned", "Ban"))),
-    h("td", outcomeChip(model, found.case[model.outcome.name])),
-    view.fate === "leaving" && h("td.text", found.reason),
+    h("td", outcomeChip(model, found.case[model.outcome.name]), job.result.joined?.includes(found.id) && h("span.tag", "New")),
+    view.fate === "leaving" && h("td.text", found.marks.includes("banned") ? "It is banned." : found.reason),
     model.attributes.map((column) => cell(column, found.case[column.name])));
   function turn(fate, to) {
     Object.assign(view, { fate, offset: to });
     remember("curate", view);
     return load();
   }
-  const load = loader(place, signal, async (signal) => {
+  const load = loader(element, signal, async (signal) => {
     const offset = view.offset < job.result[view.fate] ? view.offset : 0;
     const { total, cases } = await get(`plans/${job.id}/cases`, { fate: view.fate, offset, limit: PAGE }, signal);
     const tab = ([fate, label]) => button(`${label} (${count(job.result[fate])})`, () => turn(fate, 0), { "aria-current": fate === view.fate, "data-key": fate });
@@ -43,34 +48,73 @@ function plannedCases({ model, signal }, job, view, replan) {
       h("div.below", pager(total, offset, PAGE, (to) => turn(view.fate, to))),
     ];
   });
-  load();
-  return place;
+  return { element, show: (plan = job) => load((job = plan)) };
 }
 
-function proposal(page, job, view, replan) {
-  const { model, redraw } = page;
-  const { kept, leaving, returning, outcomes, held_out, k } = job.result;
+/** How a plan differs from the one that it went on from. */
+function difference({ joined, left }, afresh) {
+  const named = (ids, verb) => ids.length > 0 && [ids.length === 1 ? caseLink(ids[0]) : counted(ids.length, "case"), ` ${verb}. `];
+  const lead = !joined ? "A pin or a ban changes only the cases that it must. " : joined.length + left.length ? "Since the plan before: " : "It keeps the same cases as the plan before. ";
+  return h("p.soft", lead, joined && [named(left, "left"), named(joined, "came in"), button("Choose afresh", afresh, { class: "quiet" })]);
+}
+
+function proposal({ model, redraw }, job, afresh) {
+  const { kept, leaving, returning, banned, outcomes, held_out, k } = job.result;
+  const unlisted = outcomes.length > 0 ? model.outcome.choices.length - outcomes.length : 0;
   async function apply() {
-    await change("POST", `plans/${job.id}/apply`);
+    await change("POST", `plans/${job.id}/apply`).catch((error) => {
+      throw error.code === "changed" ? new Problem("The cases have changed since this plan was made, so it was not applied. Check the renewed plan, and apply that.", error.code) : error;
+    });
     const { applied } = await get("model");
     remember("curate", {});
     return { said: `The plan is applied, and keeps ${counted(kept, "case")}.`, reverse: () => undo(applied) };
   }
   return [
     h("dl.figures",
-      figure("Would be kept", count(kept), `of the ${count(model.counts.active + model.counts.pruned)} there are`),
+      figure("Would be kept", count(kept), `of ${count(model.counts.active + model.counts.pruned)}`),
       figure("Would be set aside", count(leaving), "nothing is erased"),
-      figure("Would come back", count(returning), "of those set aside before")),
+      figure("Would come back", count(returning), "of those set aside")),
     outcomes.length > 0 && h("p.legend", outcomes.map(({ outcome, now, planned }) =>
-      h("span", outcomeChip(model, outcome), ` ${count(now)} → ${count(planned)}`))),
+      h("span", outcomeChip(model, outcome), ` ${count(now)}\u00a0→\u00a0${count(planned)}`)), unlisted > 0 && h("span.soft", `and ${count(unlisted)} more`)),
     h("div.consequences",
       h("p", held_out ? h("strong", `${heldOutText(held_out)}.`) : "There are too few cases to test this plan."),
-      h("p", `${settingText("k", k.from, k.to)}. How much each one counts is tuned again for the kept cases. No other setting changes.`)),
+      h("p", `${settingText("k", k.from, k.to)}. How much each one counts is tuned again for the kept cases. No other setting changes.`),
+      difference(job.result, afresh)),
     h("div.actions.spaced",
       !model.read_only && button("Apply this plan", () => act(apply, redraw), { ...ACTS, class: "primary", disabled: !leaving && !returning }),
-      button("Download the kept cases", () => download(`plans/${job.id}/kept.csv`, `${model.name}-kept.csv`))),
-    plannedCases(page, job, view, replan),
+      button("Download the kept cases", () => download(`plans/${job.id}/kept.csv`, `${model.name}-kept.csv`)),
+      banned > 0 && h("span.soft", `${counted(banned, "banned case")} would be removed, and not just set aside.`)),
   ];
+}
+
+/** The plan for `view.size`. Its cases stay to be read and marked while it is renewed. */
+async function planner(page, view, signal) {
+  const summary = h("div.proposal");
+  const listing = plannedCases({ ...page, signal }, view, amend);
+  let renewal = new AbortController();
+
+  function renew(start, known) {
+    renewal.abort(SUPERSEDED);
+    renewal = new AbortController();
+    summary.style.minHeight = `${summary.offsetHeight}px`;
+    fill(summary, running("Choosing and testing the cases", { kind: "plan", size: view.size, start }, AbortSignal.any([signal, renewal.signal]), (job) => {
+      listing.show(job);
+      return proposal(page, job, () => renew());
+    }, known));
+  }
+
+  function amend(start) {
+    if (signal.aborted) return current().page === "curate" && page.redraw();
+    renew(start.id);
+    return listing.show();
+  }
+
+  // What was read must not be replaced by a visit to another page, whatever was changed there.
+  const [{ jobs }, { version }] = await Promise.all([get("jobs", { kind: "plan" }, signal), page.model.renew()]);
+  const earlier = jobs.filter(({ options }) => options.size === view.size);
+  const known = earlier.find((job) => job.version === version && ["running", "done"].includes(job.state));
+  renew(known ? known.options.start : earlier.find(({ state }) => state === "done")?.id, known);
+  return [summary, listing.element];
 }
 
 /** The plan is named by when it was applied, so that a repeated request undoes no other. */
@@ -92,7 +136,7 @@ function standing({ model, redraw }) {
 
 export function curate(page) {
   const { model, params, signal } = page;
-  const view = { size: +params.size || "", fate: params.fate in FATES ? params.fate : "kept", offset: +params.offset || 0, start: params.start };
+  const view = { size: countIn(params.size) || "", fate: params.fate in FATES ? params.fate : "kept", offset: countIn(params.offset) };
   const [picture, plan] = [h("div"), h("div")];
   const total = model.counts.active + model.counts.pruned;
   const sizing = h("div.slot");
@@ -102,7 +146,6 @@ export function curate(page) {
     size = field(rules, view.size || null, { label: "Cases to keep", required: true });
     fill(sizing, size.element);
   }
-  let shownJob;
   let curve;
 
   function drawCurve() {
@@ -114,28 +157,13 @@ export function curate(page) {
       h("p", { role: "status" }, `${titled(curve.metric)}: `, at && [h("strong", text(at)), ", and "], text(whole), "."));
   }
 
-  /** After a pin or a ban, the plan goes on from the one that is shown, at the same place. */
-  function amend() {
-    if (signal.aborted) return current().page === "curate" && page.redraw();
-    view.start = shownJob?.id;
-    plan.style.minHeight = `${plan.offsetHeight}px`;
-    remember("curate", view);
-    return replan();
-  }
-
-  function replan() {
-    fill(plan, view.size
-      ? running("Choosing and testing the cases", { kind: "plan", size: view.size, start: view.start }, signal, (job) => {
-        shownJob = job;
-        return proposal(page, job, view, amend);
-      })
-      : empty("No size chosen yet", "Choose one above. Nothing changes until you apply the plan."));
-  }
+  const replan = loader(plan, signal, async (signal) =>
+    (view.size ? planner(page, view, signal) : empty("No size chosen yet", "Choose one above. Nothing changes until you apply the plan.")));
 
   function choose(number) {
-    Object.assign(view, { size: number, offset: 0, start: undefined });
+    Object.assign(view, { size: number, offset: 0 });
     remember("curate", view);
-    plan.style.minHeight = "";
+    fill(plan);
     drawSize();
     sizing.querySelector("input").focus({ preventScroll: true });
     drawCurve();
@@ -148,13 +176,13 @@ export function curate(page) {
     heading("Curate", "Keep the few cases that matter, so that a person can read them all."),
     h("div.stack",
       standing(page),
-      card("1. Choose a size", "Each point was scored on cases that it had not seen. Pick one where the curve levels off.",
+      card("1. Choose a size", "Each size was scored on cases that it had not seen. Pick one where the curve levels off. It may be flat, since learning also draws on the cases set aside.",
         latest(model, "curve", "Trying out sizes", signal, (job) => {
           curve = job.result;
           drawCurve();
           return picture;
         }),
-        h("form.row.sizing", { onsubmit: guarded(async () => choose(await size.read())) }, sizing, h("button", "See what would change"))),
+        h("form.row.sizing", submits(async () => choose(await size.read())), sizing, h("button", "See what would change"))),
       card("2. See what would change", null, plan)),
   ];
 }

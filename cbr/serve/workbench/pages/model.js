@@ -11,7 +11,7 @@ import { metrics } from "../parts/metrics.js";
 import { scoresByColumn, trackRecord } from "../parts/performance.js";
 import { settings } from "../parts/settings.js";
 import { empty } from "../parts/states.js";
-import { counted, percent, titled } from "../words.js";
+import { counted, percent, spoken, titled } from "../words.js";
 
 const FIRST = 14;
 
@@ -28,16 +28,16 @@ export async function modelPage(page) {
   const learned = await get("model/curves", {}, signal);
   const source = `${counted(model.counts.active, "case")} and ${counted(model.attributes.length, "attribute")}`;
   return [
-    heading("Model", model.outcome ? `It predicts ${model.outcome.name.replaceAll("_", " ")} from ${source}.` : `It searches ${source}.`),
+    heading("Model", model.outcome ? `It predicts ${spoken(model.outcome.name)} from ${source}.` : `It searches ${source}.`),
     h("div.stack",
       model.outcome && h("div.pair",
         card("How good it is", "Tested on cases that it had not seen, beside always giving the usual answer.",
           latest(model, "evaluation", "Testing the model", signal, (job) => metrics(model, job.result))),
-        card("What matters", "Each attribute's share in how alike two cases are.", importances(model))),
+        model.attributes.length > 1 && card("What matters", "Each attribute's share in how alike two cases are.", importances(model))),
       model.outcome && h("div.pair",
         card("Track record", "How it answered each new case, before it was told the outcome.", trackRecord(model, signal)),
         card("Where it does well", "The score on cases that it had not seen, for each value of a column.", scoresByColumn(model, signal))),
-      learned.curves.length > 0 && card("What it has learned", null, curves(model, learned.curves)),
+      learned.curves.length > 0 && card("What it has learned", null, curves(model, learned)),
       h("div.pair", card("Settings", model.choice, settings(page)), card("History", null, history(signal)))),
   ];
 }

@@ -10,7 +10,7 @@ import { field } from "../parts/fields.js";
 import { latest } from "../parts/job.js";
 import { card, caseLink, heading } from "../parts/layout.js";
 import { estimate, outcomeChip } from "../parts/outcomes.js";
-import { button, empty, guarded, loader } from "../parts/states.js";
+import { button, empty, loader, submits } from "../parts/states.js";
 import { clipped, count, counted, percent, same, shown } from "../words.js";
 
 const LISTED = 500;
@@ -40,19 +40,23 @@ function decisions(model, suspect, found, decide) {
   const correcting = (outcome) =>
     deciding({ case: { [model.outcome.name]: outcome }, confirmed: true }, `is corrected to ${clipped(shown(outcome), 40)}`);
   const other = field(model.outcome, null, { label: "Or another outcome", required: true, draft });
+  const form = h("form.row", submits(async () => decide(correcting(await other.read()))), other.element, h("button", ACTS, "Correct"));
+  const isLong = model.task === "solution";
+  // Below a half, the recorded outcome is more likely right than wrong, so no button is urged.
+  const urged = suspect.suspicion > 0.5 ? "primary" : null;
   return {
     buttons: [
-      keyed("C", `Correct to ${clipped(shown(suspect.likelier), 40)}`, () => decide(correcting(suspect.likelier)), { ...ACTS, class: "primary" }),
+      keyed("C", `Correct to ${isLong ? "the suggestion" : clipped(shown(suspect.likelier), 40)}`, () => decide(correcting(suspect.likelier)), { ...ACTS, class: urged }),
       keyed("Y", "It is right", () => decide(deciding({ confirmed: true }, "is confirmed")), ACTS),
       keyed("R", "Remove", () => decide(deciding({ status: "removed" }, "is removed")), { ...ACTS, class: "danger" }),
     ],
-    form: h("form.row", { onsubmit: guarded(async () => decide(correcting(await other.read()))) }, other.element, h("button", ACTS, "Correct")),
+    form: isLong ? h("details", { open: draft.size > 0 }, h("summary", "Write another outcome"), form) : form,
   };
 }
 
 function queue({ model, signal }) {
   const [place, said] = [h("div"), h("div.said")];
-  const whole = h("div", said, place);
+  const whole = h("div", place, said);
   const act = actions(noticeIn(said), { deep: true, undoButton: (...rest) => keyed("U", ...rest) });
   let [suspects, at, wanted] = [[], 0, current().params.case];
 

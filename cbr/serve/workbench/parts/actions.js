@@ -19,6 +19,8 @@ addEventListener("click", (event) => {
     event.stopPropagation();
   } else last = { x, y, time, acted: event.target.closest("[data-acts]") !== null };
 }, { capture: true });
+// Enter in a form counts as a click. With typing between them, two are no double click.
+addEventListener("input", () => (last = null));
 
 /** The attribute of a button that changes the model. */
 export const ACTS = { "data-acts": true };
@@ -33,9 +35,9 @@ export function actions(show, { deep = false, undoButton = button } = {}) {
   let busy = false;
 
   async function attempt(work, after) {
-    if (busy) return;
+    if (busy) return show(h("span", "Saving… The change before is not through yet, so this one was not made."), { pending: true });
     busy = true;
-    show(h("span", "Saving…"));
+    show(h("span", "Saving…"), { pending: true });
     try {
       await work();
     } catch (error) {
@@ -98,7 +100,8 @@ async function edit(found, body) {
       return now;
     }
     const theirs = Object.entries(difference(found, now).case).map(([name, value]) => ` ${titled(name)} is now ${clipped(shown(value), 40)}.`);
-    throw new Problem(`Someone else has changed this case, so nothing was saved.${theirs.join("")} What you typed is still here: check it, and try once more.`, "changed");
+    const way = body.case ? "What you typed is still here: check it" : "Check it";
+    throw new Problem(`Someone else has changed this case, so nothing was saved.${theirs.join("")} ${way}, and try once more.`, "changed");
   }
 }
 

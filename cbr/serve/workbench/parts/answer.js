@@ -1,7 +1,7 @@
 // A solution: the outcome, how far to trust it, and what moved it.
 
-import { h } from "../dom.js";
-import { clipped, percent, rounded, roundedLike, same, shown, titled } from "../words.js";
+import { h, wrappable } from "../dom.js";
+import { clipped, percent, roundedLike, same, shown, spoken, titled } from "../words.js";
 import { bars } from "./charts.js";
 import { caseLink } from "./layout.js";
 import { colourOf, estimate, outcomeChip } from "./outcomes.js";
@@ -19,22 +19,29 @@ function probabilities(model, solution) {
   const likely = ranked(solution).filter(([, share], place) => place < 2 || share >= 0.005).slice(0, MOST_CLASSES);
   return bars(likely.map(([key, share]) => {
     const outcome = classOf(model, key);
-    return { label: clipped(shown(outcome), 60), share, text: percent(share), colour: colourOf(model, outcome) };
+    return { label: wrappable(clipped(shown(outcome), 60)), share, text: percent(share), colour: colourOf(model, outcome) };
   }));
 }
 
-function interval({ interval: [low, high] }) {
+function interval(model, { interval: [low, high] }) {
   if (low === null || high === null) return h("p.soft", "There are too few cases to say how far off this may be.");
-  const text = roundedLike(high - low || high);
+  if (low === high) return null;
+  const text = roundedLike(high - low, model.outcome);
   return h("p", "Likely between ", h("strong", text(low)), " and ", h("strong", text(high)),
     h("span.soft", `. Such a range is right about ${10 * LEVEL} times in 10.`));
 }
 
-function familiarity({ familiarity: share, matches, has_evidence }) {
+/** An identical case need not have had the outcome that is answered. */
+function identical({ outcome: { name } }, { id, case: values }, answered) {
+  const own = same(values[name], answered) ? "" : ` Its ${spoken(name)} was ${clipped(shown(values[name]), 40)}.`;
+  return `Case ${id} is exactly the same.${own}`;
+}
+
+function familiarity(model, { familiarity: share, matches, has_evidence, outcome }) {
   if (!has_evidence) return h("p.notice.warn", "No case has anything in common with this. The answer is only what is usual.");
   if (share === null) return null;
   if (share < 0.05) return h("p.notice.warn", h("span", h("strong", "Unfamiliar. "), "No known case is close to this situation. Do not rely on the answer."));
-  const text = matches[0]?.identical ? `Case ${matches[0].id} is exactly the same.`
+  const text = matches[0]?.identical ? identical(model, matches[0], outcome)
     : share < 0.2 ? "Few known cases are close to this situation." : "This is a typical situation.";
   return h("p.familiar", h("strong", share < 0.2 && !matches[0]?.identical ? "Somewhat unusual. " : "Familiar. "), h("span.soft", text));
 }
@@ -54,7 +61,7 @@ function effect(model, before, now) {
   const value = ({ query }) => (name in query ? clipped(shown(query[name]), 30) : "empty");
   const subject = model.task === "class" ? `the chance of ${shown(classOf(model, key))}` : "the answer";
   const result = told(before) === told(now) ? `left ${subject} at ${told(now)}` : `moved ${subject} from ${told(before)} to ${told(now)}`;
-  return h("p.notice", `Changing ${name.replaceAll("_", " ")} from ${value(before)} to ${value(now)} ${result}.`);
+  return h("p.notice", `Changing ${spoken(name)} from ${value(before)} to ${value(now)} ${result}.`);
 }
 
 function verdict(model, outcome) {
@@ -72,18 +79,18 @@ export function answer(model, now, before) {
       ? [h("p.verdict", "No answer"), h("p.soft", "The model is set to hold back when it is this unsure.")]
       : verdict(model, outcome),
     model.task === "class" && probabilities(model, solution),
-    solution.interval && interval(solution),
+    solution.interval && interval(model, solution),
     model.task === "solution" && outcome !== null && h("p.soft", "It is the solution that the precedents agree on best."),
     correction(solution),
     effect(model, before, now),
-    familiarity(solution));
+    familiarity(model, solution));
 }
 
 /** Of a lone text, which can only be all of the answer: its words that the precedents have too. */
 function sharedWords(name, matches) {
   const found = Map.groupBy(matches.flatMap((match) => match.words[name] ?? []), (word) => word);
   const rows = [...found].slice(0, MOST_MOVERS + 2).sort((a, b) => b[1].length - a[1].length);
-  return rows.length > 0 && h("div.answer", h("p.soft", "The telling words, and how many precedents have them:"),
+  return rows.length > 0 && h("div.answer", h("p.soft", "Your words, and how many precedents have them too:"),
     bars(rows.map(([label, { length }]) => ({ label, share: length / matches.length, text: `${length} of ${matches.length}` }))));
 }
 
@@ -98,10 +105,10 @@ export function movers(model, { solution, query }) {
   if (rest.length) rows.push([h("span.soft", `The other ${rest.length} together`), rest.reduce((sum, [, move]) => sum + move, 0)]);
   const most = Math.max(...rows.map(([, move]) => Math.abs(move)));
   const numeric = model.task === "number";
-  const size = (move) => (numeric ? roundedLike(most)(Math.abs(move)) : (100 * Math.abs(move)).toFixed(1));
-  const start = numeric ? rounded(solution.baseline) : percent(solution.baseline);
+  const size = (move) => (numeric ? roundedLike(most, model.outcome)(Math.abs(move)) : (100 * Math.abs(move)).toFixed(1));
+  const start = numeric ? shown(estimate(model, solution.baseline)) : percent(solution.baseline);
   return h("div.answer",
-    h("p.soft", numeric ? `The average of all cases is ${start}. Each value adds:`
-      : `${start} of all cases ${solution.outcome === null || model.task !== "class" ? "have this outcome" : `are ${clipped(shown(solution.outcome), 40)}`}. Each value adds points to that chance:`),
+    h("p.soft", numeric ? `The average of all cases is ${start}. Your values add:`
+      : `${start} of all cases ${solution.outcome === null || model.task !== "class" ? "have this outcome" : `are ${clipped(shown(solution.outcome), 40)}`}. Your values move that chance by these points:`),
     bars(rows.map(([label, move]) => ({ label, share: move / most, text: `${move < 0 ? "−" : "+"}${size(move)}` }))));
 }

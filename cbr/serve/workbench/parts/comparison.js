@@ -1,6 +1,6 @@
 // One situation beside the cases most like it, with the differences marked.
 
-import { fill, h } from "../dom.js";
+import { fill, h, wrappable } from "../dom.js";
 import { clipped, percent, same, shown, titled } from "../words.js";
 import { caseLink, shape, table } from "./layout.js";
 import { outcomeChip } from "./outcomes.js";
@@ -22,13 +22,13 @@ function compared(column, own, match) {
   const text = clipped(shown(value), 400);
   if (own === null || own === undefined || value === null) return h("td.soft", { class: column.kind }, text);
   if (column.kind === "text") return h("td.text", withWordsMarked(text, match.words?.[column.name]));
-  if (same(own, value) || shown(own) === shown(value)) return h("td", text);
+  if (same(own, value) || shown(own) === shown(value)) return h("td", { class: column.kind }, wrappable(text));
   const place = { number: Number, date: Date.parse }[column.kind];
   const spread = place && column.quintiles && place(column.quintiles.at(-1)) - place(column.quintiles[0]);
   const close = place && Math.abs(place(value) - place(own)) <= CLOSE * spread;
   const [sign, word] = !place ? ["≠", "different"] : place(value) > place(own) ? ["↑", "higher"] : ["↓", "lower"];
   return h("td", { class: `${column.kind} ${close ? "near" : "differs"}` },
-    text, h("span.sign", { role: "img", "aria-label": close ? `a little ${word}` : word }, sign));
+    wrappable(text), h("span.sign", { role: "img", "aria-label": close ? `a little ${word}` : word }, sign));
 }
 
 const likeness = (match) => h("span.likeness", { "--share": match.similarity }, percent(match.similarity));
@@ -42,17 +42,18 @@ export function comparison(model, subject, matches, weight = (column) => column.
   const columns = model.attributes.toSorted((a, b) => given(b) - given(a) || weight(b) - weight(a));
   const outcome = (values) => (model.outcome.name in values ? outcomeChip(model, values[model.outcome.name]) : "?");
   const lines = [
-    model.outcome && [titled(model.outcome.name), h("td.own", outcome(subject.case)), matches.map((each) => h("td", outcome(each.case)))],
+    model.outcome && [titled(model.outcome.name), h("td.own", { class: model.outcome.kind }, outcome(subject.case)),
+      matches.map((each) => h("td", { class: model.outcome.kind }, outcome(each.case)))],
     ["Alike", h("td.own"), matches.map((each) => h("td", likeness(each)))],
     ...columns.map((column) => [
       titled(column.name),
-      h("td.own", { class: column.kind }, clipped(shown(subject.case[column.name]), 400)),
+      h("td.own", { class: column.kind }, wrappable(clipped(shown(subject.case[column.name]), 400))),
       matches.map((match) => compared(column, subject.case[column.name], match)),
     ]),
   ].filter(Boolean).map(([label, own, others]) => [label, own, ...others]);
   const names = [subject.label, ...matches.map((match) => caseLink(match.id))];
   const key = h("p.key.soft",
-    columns.some((column) => column.kind !== "text") && [h("span.swatch"), "A clear difference. An arrow or ≠ alone is a slight one. "],
+    columns.some((column) => column.kind !== "text") && [h("span.swatch"), "A clear difference. An arrow alone is a slight one. "],
     columns.some((column) => column.kind === "text") && [h("mark", "Marked"), " words are in both."]);
   if (columns.length <= FEW) {
     const rows = names.map((name, at) => h("tr", h("th", { scope: "row", class: at ? null : "own" }, name), lines.map((line) => line[at + 1])));

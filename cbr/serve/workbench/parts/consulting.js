@@ -7,19 +7,18 @@ import { field, labelled } from "./fields.js";
 import { Unreadable, menu } from "./inputs.js";
 import { card, caseLink } from "./layout.js";
 import { estimate, outcomeChip } from "./outcomes.js";
-import { button, guarded, loaded, loader } from "./states.js";
+import { button, loaded, loader, submits } from "./states.js";
 
 const MOST_QUESTIONS = 3;
 
-/** `focus(name)` takes the person to that field. */
+/** The empty fields that would tell the most, the best first. `focus(name)` takes the person to that field. */
 export function nextQuestion(model, query, signal, focus) {
   if (model.attributes.every(({ name }) => name in query)) return null;
-  return card("What to find out next", null, loaded(signal, async (signal) => {
+  return h("div.next", loaded(signal, async (signal) => {
     const { questions, settled } = await post("questions", { query }, signal);
     const useful = Object.entries(questions).filter(([, gain]) => gain > 0).sort((a, b) => b[1] - a[1]).slice(0, MOST_QUESTIONS);
-    if (settled || !useful.length) return h("p.soft", "Nothing. The empty fields would hardly change the answer.");
-    return h("div.answer", h("p.soft", "The empty fields that would tell the most, the best first:"),
-      h("div.actions", useful.map(([name]) => button(titled(name), () => focus(name)))));
+    if (settled || !useful.length) return h("p.soft", "The empty fields would hardly change the answer.");
+    return h("div.actions", h("strong", "Find out next:"), useful.map(([name]) => button(titled(name), () => focus(name), { class: "small" })));
   }));
 }
 
@@ -54,5 +53,5 @@ export function whatWouldChange(model, { query, solution }, signal, tryOut) {
     return counterfactuals.length ? h("ol.history.changes", counterfactuals.map(entry)) : h("p.soft.changes", reason);
   });
   return card("What would change the answer", "Small changes that would turn the model's answer. They need not be causes.",
-    h("form.row", { onsubmit: guarded(load) }, wanted.inputs, h("button", "Find changes")), place);
+    h("form.row", submits(load), wanted.inputs, h("button", "Find changes")), place);
 }

@@ -4,7 +4,7 @@ import { fill, h } from "../dom.js";
 import { same, shown, titled } from "../words.js";
 import { field, labelled } from "./fields.js";
 import { Unreadable, menu } from "./inputs.js";
-import { guarded } from "./states.js";
+import { submits } from "./states.js";
 
 const RANGED = ["number", "date"];
 const isValue = (wanted) => wanted?.constructor !== Object;
@@ -81,7 +81,7 @@ export function filters(columns, chosen, changed) {
     pick();
   }
   const panel = h("details", h("summary", "Add a filter"),
-    h("form.row", { onsubmit: guarded(add) }, labelled("Column", picker), inputs, h("button", "Filter")));
+    h("form.row", submits(add), labelled("Column", picker), inputs, h("button", "Filter")));
   pick();
   drawChips();
   return h("div.filters", chips, panel);

@@ -2,7 +2,7 @@
 
 import { get } from "../api.js";
 import { h } from "../dom.js";
-import { clipped, counted, moment, settingText, shown, titled } from "../words.js";
+import { clipped, counted, moment, same, settingText, shown, titled } from "../words.js";
 import { caseLink, pager } from "./layout.js";
 import { heldOutText } from "./size-curve.js";
 import { loader } from "./states.js";
@@ -21,15 +21,17 @@ const ACTIONS = {
   configure: "Settings changed",
 };
 
-function named(action, { name, undoes }) {
+function named(action, { name, undoes, undoes_refit }) {
   if (undoes) return "Plan undone";
+  if (undoes_refit) return "Learning undone";
   if (action === "tag") return titled(name);
   return action === "untag" ? `No longer ${name}` : ACTIONS[action] ?? titled(action);
 }
 
-function details(action, { from, to, k, new_k, held_out }) {
+function details(action, { from, to, k, new_k, held_out, plan }) {
   if (held_out) return `by a plan. ${heldOutText(held_out)}. ${settingText("k", k, new_k)}.`;
-  if (action === "configure") return Object.keys(to ?? {}).map((name) => settingText(name, from[name], to[name])).join("; ");
+  if (plan) return "by a plan.";
+  if (action === "configure") return Object.keys(to ?? {}).filter((name) => !same(from[name], to[name])).map((name) => settingText(name, from[name], to[name])).join("; ");
   const step = (before, after) => `${clipped(shown(before), 80)} → ${clipped(shown(after), 80)}`;
   if (to === undefined) return null;
   if (to?.constructor !== Object) return step(from, to);

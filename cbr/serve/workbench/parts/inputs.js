@@ -46,9 +46,12 @@ export function suggested({ choices }, value) {
   return { control, list, read };
 }
 
-/** The server reads all but a plain number, so that it means what it would in a file. */
-async function numberIn(text) {
-  if (/^-?\d{1,300}(\.\d+)?$/.test(text)) return +text;
+/**
+ * The server reads all but a plain number, so that it means what it would in a file. "250.000" is
+ * not plain if 250 is less than the lowest known value, since its point may mark the thousands.
+ */
+async function numberIn(text, low) {
+  if (/^-?\d{1,300}(\.\d+)?$/.test(text) && !(/\.\d\d0$/.test(text) && +text < low)) return +text;
   const { numbers } = text.length > LONGEST_NUMBER ? { numbers: [] } : await post("numbers", { text });
   if (!numbers.length) throw new Unreadable("This is not a number.");
   if (numbers.length > 1) throw new Unreadable(`This could be ${numbers.join(" or ")}. Type the one that you mean.`);
@@ -59,7 +62,7 @@ async function numberIn(text) {
 function number({ low, high, limits, whole, total, placeholder }, value) {
   const range = low === undefined ? "" : [low, high].map((end) => (end % 1 ? rounded(end) : shown(end))).join(" to ");
   async function read(text) {
-    let found = await numberIn(text);
+    let found = await numberIn(text, low);
     if (total && text.includes("%")) {
       found = +(found * total).toPrecision(12);
       if (whole && found > 0) found = Math.max(1, Math.floor(found));

@@ -3,17 +3,22 @@
 import { call, get, post } from "../api.js";
 import { fill, h } from "../dom.js";
 import { moment } from "../words.js";
+import { ACTS } from "./actions.js";
 import { button, empty, failure, loaded } from "./states.js";
 
 const MOST_UNASKED = 5000;
 export const UNDER_WAY = ["running", "cancelling"];
+/** The reason to abort with, if a job's result is no longer wanted. A job outlasts any other abort. */
+export const SUPERSEDED = new DOMException("Another job has taken its place.", "AbortError");
 const pause = (time) => new Promise((resume) => setTimeout(resume, time));
 
 /** The server runs only so many jobs at once, so wait for a turn. Null if it is cancelled first. */
 async function started(request, signal, step, isCancelled) {
   while (!isCancelled()) {
+    signal.throwIfAborted();
     try {
-      return await post("jobs", request, signal);
+      // Never aborted, since only the reply names the job that may have to be stopped.
+      return await post("jobs", request);
     } catch (error) {
       if (error.code !== "limit") throw error;
       fill(step, "Waiting for other work to end");
@@ -35,18 +40,22 @@ export function running(label, request, signal, draw, known) {
     const cancel = button("Cancel", () => {
       cancelled = cancel.disabled = true;
       fill(step, "Stopping");
-    });
+    }, ACTS);
     const again = () => run();
+    const isStopped = () => cancelled || signal.reason === SUPERSEDED;
     fill(place, h("div.job", h("p", { role: "status" }, `${label}…`), bar, step, cancel));
     try {
-      job = await (job ? get(`jobs/${job.id}`, {}, signal) : started(request, signal, step, () => cancelled));
+      job = await (job ? get(`jobs/${job.id}`) : started(request, signal, step, () => cancelled));
       for (let wait = 60; UNDER_WAY.includes(job?.state); wait = Math.min(600, wait * 1.5)) {
         if (job.progress) bar.value = job.progress;
         else bar.removeAttribute("value");
         fill(step, cancelled || job.state === "cancelling" ? "Stopping" : job.step);
         await pause(wait);
-        job = await call(cancelled ? "DELETE" : "GET", `jobs/${job.id}`, { signal });
+        // A cancel gets through though the page is left at once.
+        if (!isStopped()) signal.throwIfAborted();
+        job = await call(isStopped() ? "DELETE" : "GET", `jobs/${job.id}`);
       }
+      signal.throwIfAborted();
       if (job?.state === "failed") throw new Error(job.error);
       fill(place, job?.state === "done" ? await draw(job) : empty("Cancelled", "Nothing was changed.", button("Start again", again)));
     } catch (error) {

@@ -2,13 +2,13 @@
 
 import { about, change, get, post } from "../api.js";
 import { fill, h } from "../dom.js";
-import { clipped, same, shown } from "../words.js";
+import { clipped, same, shown, spoken } from "../words.js";
 import { ACTS, actions, editing, noticeIn } from "./actions.js";
 import { draftOf } from "./drafts.js";
 import { field, known } from "./fields.js";
 import { Unreadable } from "./inputs.js";
 import { caseLink } from "./layout.js";
-import { guarded } from "./states.js";
+import { submits } from "./states.js";
 
 // A similarity may ignore an attribute, so other cases can tie with an identical one.
 const SEARCHED = 100;
@@ -21,7 +21,7 @@ async function twins(model, query) {
   return Promise.all(equal.map(({ id }) => get(about("cases", id))));
 }
 
-/** `{element, suggest, reset}`. `situation()` promises what the form holds at that moment. */
+/** `{element, suggest, isUnsaved, reset}`. `situation()` promises what the form holds at that moment. */
 export function keeper(model, situation, changed) {
   const [slot, said] = [h("div.slot"), h("div")];
   const act = actions(noticeIn(said));
@@ -34,7 +34,7 @@ export function keeper(model, situation, changed) {
 
   function draw(guess) {
     const focused = slot.contains(document.activeElement);
-    outcome = name && field(model.outcome, guess, { label: `The true ${name.replaceAll("_", " ")}`, required: true, draft });
+    outcome = name && field(model.outcome, guess, { label: `The true ${spoken(name)}`, required: true, draft });
     fill(slot, outcome?.element);
     if (focused) {
       const control = slot.querySelector("input, select, textarea");
@@ -76,10 +76,11 @@ export function keeper(model, situation, changed) {
   draw(null);
   return {
     element: h("div.card.keeper",
-      h("form.row", { oninput: () => (chosen = true), onsubmit: guarded(() => act(keep, changed)) }, slot, h("button.primary", ACTS, "Keep as a case")),
+      h("form.row", { oninput: () => (chosen = true), ...submits(() => act(keep, changed)) }, slot, h("button.primary", ACTS, "Keep as a case")),
       h("small.soft", name && "Confirm or correct it once you know. ", "Later answers draw on the cases that you keep."), said),
     /** The model's guess never replaces what a person chose. */
     suggest: (guess) => chosen || draw(guess),
+    isUnsaved: () => draft.size > 0,
     reset() {
       draft.clear();
       chosen = false;

@@ -16,6 +16,10 @@ const MEANINGS = {
   "mean absolute error": "How far off it was, on average.",
   "root mean square error": "The same, with large misses counted more.",
   "R²": "The share of the variation that it explains.",
+  "coverage of 90% intervals": "How often the truth lay in the range that it gave.",
+  "their mean width": "How wide that range was. Narrower is better.",
+  "mean similarity": "How like the true outcome its answer was. 1 is the same.",
+  "answered": "The share of questions on which it did not hold back.",
 };
 
 const number = (text, attributes = {}) => h("td.number", attributes, text);

@@ -1,6 +1,6 @@
 // Each outcome has one colour on every page.
 
-import { h } from "../dom.js";
+import { h, wrappable } from "../dom.js";
 import { clipped, rounded, same, shown } from "../words.js";
 
 // Okabe and Ito's colours, which stay apart under colour blindness, and steps of viridis.
@@ -24,7 +24,7 @@ export function estimate({ task }, value) {
 const dot = (colour, text) => h("span.outcome", { "--colour": colour }, text);
 
 export const outcomeChip = (model, value) =>
-  (model.task === "solution" ? h("span.solution", clipped(shown(value), 240)) : dot(colourOf(model, value), clipped(shown(value), 80)));
+  (model.task === "solution" ? h("span.solution", clipped(shown(value), 240)) : dot(colourOf(model, value), wrappable(clipped(shown(value), 80))));
 
 export function legend(model) {
   const { choices = [], quintiles } = model.outcome ?? {};

@@ -8,7 +8,7 @@ import { draftOf } from "./drafts.js";
 import { field, labelled } from "./fields.js";
 import { menu } from "./inputs.js";
 import { UNDER_WAY, running } from "./job.js";
-import { button, guarded, loaded, toast } from "./states.js";
+import { button, loaded, submits, toast } from "./states.js";
 
 const MOST_PRECEDENTS = 1000;
 
@@ -39,13 +39,14 @@ function thresholds({ model, redraw }) {
     const said = Object.keys(body).map((name) => `${settingText(name, before[name], now[name])}.`).join(" ");
     return { said, reverse: () => change("PATCH", "model", { body: before }) };
   }
-  return h("form.settings", { onsubmit: guarded(() => act(save, redraw)) },
+  return h("form.settings", submits(() => act(save, redraw)),
     Object.values(inputs).map((input) => input.element), h("button", ACTS, "Save settings"));
 }
 
 function relearning({ model, signal, redraw }) {
   const own = model.settings.similarity;
-  const others = model.outcome ? Object.entries(SIMILARITIES).filter(([name]) => name !== own) : [];
+  const suits = (name) => name !== "text" || model.attributes.some(({ kind }) => kind === "text");
+  const others = model.outcome ? Object.entries(SIMILARITIES).filter(([name]) => name !== own && suits(name)) : [];
   const similarity = menu([["", `${SIMILARITIES[own] ?? own} (as now)`], ...others], "");
   async function done() {
     toast("The model has learned again.");
@@ -67,7 +68,7 @@ function relearning({ model, signal, redraw }) {
   });
   const place = h("div.field", progress);
   const learn = () => fill(place, follow({ similarity: similarity.value || null }));
-  return h("form.settings", { onsubmit: guarded(learn) },
+  return h("form.settings", submits(learn),
     labelled("How cases are compared", similarity, "New and corrected cases count at once. Learning again also renews what the model makes of each attribute."),
     h("button", ACTS, "Learn again"), place);
 }

@@ -20,7 +20,7 @@ export function sizeCurve({ metric, points: all, baseline }, chosen, choose) {
   const across = { ticks: points.map((point) => point.size), range: [points[0].size / 1.15, whole.size], log: true, text: count, title: "Cases kept" };
   const up = {
     ticks: levels,
-    text: isShare(metric) ? (tick) => `${+(100 * tick).toFixed(1)}%` : rounded,
+    text: isShare(metric) ? (tick) => `${+(100 * tick).toFixed(1)}%` : errorText,
     title: `${titled(metric)} (${rising ? "higher" : "lower"} is better)`,
   };
   return chart({ label: "The held-out score by size", height: 300, across, up }, (x, y, box) => {

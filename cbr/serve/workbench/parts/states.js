@@ -12,14 +12,14 @@ export const failure = (error, retry) =>
 
 let timer;
 
-/** A `bad` one stays until it is closed, and a `lasting` one long enough to use its button. */
-export function toast(content, { bad = false, lasting = false } = {}) {
+/** A `bad` or `pending` one stays, and a `lasting` one is there long enough to use its button. */
+export function toast(content, { bad = false, pending = false, lasting = false } = {}) {
   const place = document.querySelector("#toast");
   const close = () => fill(place);
   fill(place, h("div", { class: bad ? "bad" : null }, typeof content === "string" ? h("span", content) : content,
     h("button.quiet", { type: "button", "aria-label": "Close", onclick: close }, "×")));
   clearTimeout(timer);
-  if (!bad) timer = setTimeout(close, lasting ? 20_000 : 6000);
+  if (!bad && !pending) timer = setTimeout(close, lasting ? 20_000 : 6000);
 }
 
 /** An event handler that runs one at a time, and reports its failure. */
@@ -39,6 +39,9 @@ export function guarded(action) {
     }
   };
 }
+
+/** The attributes of a form. Its fields say what is wrong with them, in place of the browser. */
+export const submits = (action) => ({ novalidate: true, onsubmit: guarded(action) });
 
 export const button = (label, action, attributes = {}) =>
   h("button", { type: "button", onclick: guarded(action), ...attributes }, label);
