@@ -19,27 +19,33 @@ _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.lim
 _WORKER = "cbr-worker"
 _threads = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _memory = 2**30
+_precompile = False
 _pools: dict[tuple[int, int], ThreadPoolExecutor] = {}
 # In a thread that has a `turn`, `pools` stands in for those.
 _own = threading.local()
 _turns: dict[Hashable, Any] = {}
 
 
-def configure(*, threads: int | None = None, memory: int | str | None = None) -> None:
+def configure(
+    *, threads: int | None = None, memory: int | str | None = None, precompile: bool | None = None
+) -> None:
     """Bound what cbr may use in this process. What is not given stays as it is.
 
     Args:
         threads: the most to run at once; at first, one for each core.
         memory: the most working memory, in bytes or as text such as "500MB"; at first 1 GB. The
             cases themselves do not count against it.
+        precompile: compile each routine at its first use, so that a few calls warm an application
+            up. At first it is compiled only once that pays, which keeps a first run short.
 
     Raises:
         InputError: a value is not a count or a size.
     """
-    global _threads, _memory
+    global _threads, _memory, _precompile
     new_threads = _threads if threads is None else check_count("threads", threads)
     _memory = _memory if memory is None else _bytes(memory)
     _threads = new_threads
+    _precompile = _precompile if precompile is None else bool(precompile)
 
 
 def _bytes(memory: int | str) -> int:
@@ -57,6 +63,10 @@ def threads() -> int:
 
 def memory() -> int:
     return _memory
+
+
+def precompiles() -> bool:
+    return _precompile
 
 
 def machine_memory() -> float:

@@ -16,6 +16,9 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 
+# Small tests would else meet only the twins of some kernels. test_twins.py compares the two.
+cbr.configure(precompile=True)
+
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
 

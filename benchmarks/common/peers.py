@@ -31,19 +31,19 @@ class Forest:
     def __init__(self, numeric: bool) -> None:
         self.model = RandomForestRegressor(100, random_state=0) if numeric else forest()
 
-    def _rows(self, X: pd.DataFrame) -> Any:
+    def rows(self, X: pd.DataFrame) -> Any:
         return self.encoder.transform(X)
 
     def fit(self, X: pd.DataFrame, y: Any) -> Self:
         self.encoder = encoder().fit(X)
-        self.model.fit(self._rows(X), y)
+        self.model.fit(self.rows(X), y)
         return self
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
-        return self.model.predict(self._rows(X))
+        return self.model.predict(self.rows(X))
 
     def probabilities(self, X: pd.DataFrame) -> pd.DataFrame:
-        return pd.DataFrame(self.model.predict_proba(self._rows(X)), columns=self.model.classes_)
+        return pd.DataFrame(self.model.predict_proba(self.rows(X)), columns=self.model.classes_)
 
 
 class Boosted(Forest):
@@ -55,12 +55,12 @@ class Boosted(Forest):
         kind = CatBoostRegressor if numeric else CatBoostClassifier
         self.model = kind(iterations=300, thread_count=1, verbose=0, allow_writing_files=False)
 
-    def _rows(self, X: pd.DataFrame) -> Any:
+    def rows(self, X: pd.DataFrame) -> Any:
         return X.fillna(dict.fromkeys(self.categories, "?"))
 
     def fit(self, X: pd.DataFrame, y: Any) -> Self:
         self.categories = list(X.select_dtypes(exclude="number"))
-        self.model.fit(self._rows(X), y, cat_features=self.categories)
+        self.model.fit(self.rows(X), y, cat_features=self.categories)
         return self
 
     def strongest_number(self, X: pd.DataFrame) -> str | None:
@@ -82,11 +82,11 @@ class Explainable(Forest):
         kind = ExplainableBoostingRegressor if numeric else ExplainableBoostingClassifier
         self.model = kind(outer_bags=self.OUTER_BAGS, n_jobs=1)
 
-    def _rows(self, X: pd.DataFrame) -> Any:
+    def rows(self, X: pd.DataFrame) -> Any:
         return X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), object))
 
     def fit(self, X: pd.DataFrame, y: Any) -> Self:
-        self.model.fit(self._rows(X), np.asarray(y))
+        self.model.fit(self.rows(X), np.asarray(y))
         return self
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cbr import limits
+from cbr.cases.factored import Factored
 from cbr.cases.records import as_data, fields_of, labels_of
 from cbr.cases.schema import KindSpec
 from cbr.cases.table import Column
@@ -151,8 +152,16 @@ def _from_pandas(table: Any) -> Frame:
         dtype = series.dtype
         if dtype.name == "category":
             frame.kinds[name] = dtype.categories.tolist() if dtype.ordered else "category"
-        native = isinstance(dtype, np.dtype) and dtype.kind in "biuf"
-        frame.columns[name] = series.to_numpy() if native else series.astype(object).tolist()
+        if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+            frame.columns[name] = series.to_numpy()
+        # Without Arrow, pandas takes texts for equal that differ only after a NUL.
+        elif dtype.name == "category" or (
+            dtype.name in ("str", "string") and dtype.storage != "python"
+        ):
+            codes, distinct = series.factorize()
+            frame.columns[name] = Factored(codes, distinct.astype(object).tolist())
+        else:
+            frame.columns[name] = series.astype(object).tolist()
     return frame
 
 

@@ -88,12 +88,14 @@ class Vocabulary:
     """The distinct values of a column. It only grows, so a code keeps its meaning.
 
     `mutable` says whether any value must be copied before it is handed out. Vectors are held as
-    one array, which first has room for the `expected` number of them.
+    one array, which first has room for the `expected` number of them. `version` is a new object
+    whenever a value has been added.
     """
 
     def __init__(self) -> None:
         self.values: list[Any] | Vectors = []
         self.mutable, self.expected = False, 0
+        self.version = object()
         # By the name under which a measure stores its embeddings, and then by code.
         self.embeddings: dict[str, dict[int, Any]] = {}
         self._codes: dict[Hashable, int] = {}
@@ -113,6 +115,10 @@ class Vocabulary:
 
     def find(self, value: Any) -> int | None:
         return self._codes.get(key_of(value))
+
+    def find_text(self, text: str) -> int | None:
+        """`find` for the commonest kind of value, which is its own key."""
+        return self._codes.get(text)
 
     def find_alike(self, value: Any, *, label: bool = False) -> int | None:
         """The code of the value, or else of its like in another type, as "2" is of 2.
@@ -143,6 +149,7 @@ class Vocabulary:
                     if not self.values and (vector := as_vector(value)) is not None:
                         self.values = Vectors(value, vector, self.expected)
                     self.values.append(detached(value))
+                    self.version = object()
                     self._codes[key] = len(self.values) - 1
                     if type(value) is not str:
                         self._spelt.setdefault(spelling(value), self._codes[key])

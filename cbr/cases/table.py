@@ -3,6 +3,7 @@
 import datetime as dt
 import math
 from collections.abc import Container, Iterable, Mapping, Sequence
+from contextlib import suppress
 from itertools import repeat
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from cbr import limits
 from cbr.cases import values
+from cbr.cases.factored import Factored
 from cbr.cases.records import as_data
 from cbr.cases.schema import Attribute
 from cbr.cases.shared import Vocabulary, claim, detached
@@ -175,8 +177,15 @@ class Table:
         most = limits.MAGNITUDE
         for j, each in enumerate(self.attributes):
             value: Any = row.get(each.name)
-            ready = type(value) in _NUMBERS and each.kind == "number" and -most <= value <= most
-            numbers.append(value if ready else self._code(j, value, novel, None, verbatim))
+            number = None
+            if type(value) is str:
+                if j in self.vocabularies:
+                    number = self.vocabularies[j].find_text(value)
+            elif type(value) in _NUMBERS and each.kind == "number" and -most <= value <= most:
+                number = value
+            if number is None:
+                number = self._code(j, value, novel, None, verbatim)
+            numbers.append(number)
         array = np.array(numbers, dtype=np.float64).reshape(-1, 1)
         return Table(array, self.attributes, self.vocabularies, novel, math.isnan(sum(numbers)))
 
@@ -190,10 +199,10 @@ class Table:
     ) -> "Table":
         """Columns in this table's coding. One that is absent is all gaps."""
         novel: dict[int, Vocabulary] | None = None if grow else {}
-        array = np.full((len(self.attributes), length), np.nan)
+        array = np.empty((len(self.attributes), length))
         for j, attribute in enumerate(self.attributes):
-            if attribute.name in columns:
-                array[j] = self._code_column(j, columns[attribute.name], novel, verbatim)
+            column = columns.get(attribute.name)
+            array[j] = np.nan if column is None else self._code_column(j, column, novel, verbatim)
         return Table(array, self.attributes, self.vocabularies, novel)
 
     def _code_column(
@@ -207,13 +216,19 @@ class Table:
         if isinstance(column, np.ndarray):
             if kind == "number" and column.dtype.kind in "biuf":
                 numbers = column.astype(np.float64, copy=False)
-                if not (np.abs(numbers) > limits.MAGNITUDE).any():
+                if column.dtype.kind != "f" or not (np.abs(numbers) > limits.MAGNITUDE).any():
                     return numbers
+            if kind == "boolean" and column.dtype.kind == "b":
+                return column
             column = list(column) if column.dtype.kind in "mM" else column.tolist()
         if novel is None and j in self.vocabularies:
             self.vocabularies[j].expected = len(column)
         # The first cases are stored as they are. Later values take the type that these have.
         first = j in self.vocabularies and not self.vocabularies[j].values
+        if (factored := Factored.of(column)) is not None:
+            with suppress(InputError):  # it comes again below, with its row
+                each = [self._code(j, x, novel, None, verbatim, first) for x in factored.distinct]
+                return np.array([*each, math.nan]).take(factored.codes)
         seen: dict[Any, float] = {}
         codes = []
         for row, value in enumerate(column):

@@ -1,4 +1,4 @@
-"""Answering a table of queries from one state."""
+"""Answering a query, or a table of them, from one state."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from cbr import registry, resources
-from cbr.cases.query.coding import Queries, wishful_queries
+from cbr.cases.query.coding import Queries, one_query, wishful_queries
+from cbr.cycle import direct
 from cbr.cycle.corrections import Corrections
 from cbr.cycle.model import Model
 from cbr.cycle.retrieve import Scope
@@ -58,6 +59,21 @@ def revised(model: Model, solution: Solution, query: Callable[[], Any]) -> Solut
     return solution
 
 
+def solution(state: State, query: Any, scope: Scope) -> Solution:
+    scope, model = solvable(state, scope), state.model
+    asked = one_query(state.index.cases, query, state.index.measure.takes_lists)
+    asked = now.dated(state, asked)
+
+    def general() -> Trust:
+        index, table = scope.seen_by(asked), asked.table
+        near = model.reuse.neighbourhoods(index, table, index.measure.encode(table))
+        return Trust(state, asked, Corrections(state, scope).answers(near, asked))
+
+    plain = scope.where is None and not scope.weights
+    found = direct.solution(state, asked, general) if plain else None
+    return revised(model, found or Solution(general(), 0, asked.table), lambda: dict(query))
+
+
 def _each_block(
     state: State,
     queries: Any,
@@ -94,7 +110,7 @@ def _in_order(blocks: Iterable[tuple[np.ndarray, Sequence[T]]]) -> list[T]:
 def solutions(state: State, queries: Any, scope: Scope | None = None) -> list[Solution]:
     def read(answers: Answers, block: Queries) -> list[Solution]:
         trust, table = Trust(state, block, answers), block.table
-        found = [Solution(answers, row, table[row : row + 1], trust) for row in range(len(table))]
+        found = [Solution(trust, row, table[row : row + 1]) for row in range(len(table))]
         for near in (answers.near, getattr(answers, "plain", answers).near):
             near.__dict__.pop("pairs", None)  # the bulk of a block, and no longer needed
         return found
@@ -166,17 +182,20 @@ def by_candidate(
 
     def read(answers: Answers, _: Queries) -> tuple[np.ndarray, ...]:
         near = answers.near
-        listed = near.outcome_type.listed(near.present)
-        candidates = np.broadcast_to(near.candidates, listed.shape)
-        return listed.nonzero()[0], candidates[listed], getattr(answers, part)[listed]
+        return near.candidates, near.outcome_type.listed(near.present), getattr(answers, part)
 
     count, blocks = _each_block(state, queries, scope, read, calibrated=part == "probabilities")
     outcome_type = state.index.outcome_type
-    columns = outcome_type.columns([candidates for _, (_, candidates, _) in blocks])
+    offered = (np.broadcast_to(each, listed.shape)[listed] for _, (each, listed, _) in blocks)
+    columns = outcome_type.columns(offered)
     _check_size(count, len(columns), part)
     out = np.full((count, len(columns)), np.inf if part == "energies" else 0.0)
-    for rows, (within, candidates, values) in blocks:
-        out[rows[within], columns.searchsorted(candidates)] = values
+    for rows, (candidates, listed, values) in blocks:
+        if np.array_equal(candidates, columns[None]) and listed.all():
+            out[rows] = values
+        else:
+            places = columns.searchsorted(np.broadcast_to(candidates, listed.shape)[listed])
+            out[rows[listed.nonzero()[0]], places] = values[listed]
     return _frame(out, queries, list(map(outcome_type.key, columns)))
 
 

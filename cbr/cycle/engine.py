@@ -19,7 +19,6 @@ from cbr.cycle import batch
 from cbr.cycle.aliases import Plugin
 from cbr.cycle.consult.counterfactuals import Counterfactuals, counterfactuals
 from cbr.cycle.consult.questions import first_questions
-from cbr.cycle.corrections import Corrections
 from cbr.cycle.recipe import SETTINGS, Recipe, Settings, check_settings
 from cbr.cycle.retain import Always
 from cbr.cycle.retrieve import Match, Retrieval, Scope
@@ -29,9 +28,7 @@ from cbr.cycle.state.erasing import purging
 from cbr.cycle.state.journal import Journal, MemoryJournal, Transactions
 from cbr.cycle.state.receipts import Receipt
 from cbr.cycle.state.snapshot import ACTIVE, CONFIRMED, Change, Event, State
-from cbr.cycle.stream import now
 from cbr.cycle.stream import periods as by_period
-from cbr.cycle.trust.assessment import Trust
 from cbr.energy.coat import total_energy
 from cbr.errors import InputError, PluginError, StorageError, shown
 
@@ -238,14 +235,7 @@ class Engine:
             InputError: if the query or an option is bad, or there is no case to solve from.
         """
         state = self._state
-        scope, model = batch.solvable(state, Scope(state.index, where, weights)), state.model
-        asked = one_query(state.index.cases, query, state.index.measure.takes_lists)
-        asked = now.dated(state, asked)
-        index, table = scope.seen_by(asked), asked.table
-        near = model.reuse.neighbourhoods(index, table, index.measure.encode(table))
-        answers = Corrections(state, scope).answers(near, asked)
-        solution = Solution(answers, 0, table, Trust(state, asked, answers))
-        return batch.revised(model, solution, lambda: dict(query))
+        return batch.solution(state, query, Scope(state.index, where, weights))
 
     def solutions(
         self, queries: TableLike, *, where: Row | None = None, weights: Weights | None = None

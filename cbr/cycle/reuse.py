@@ -38,6 +38,10 @@ Hidden = LeftOut | np.ndarray | None
 _BLOCK = 2**18  # keys in the arrays of one block of queries
 _QUERIES_PER_PASS = 4096  # for CoAT over the whole base, which visits every row for each block
 _ESTABLISHED = 25  # cases of a class
+_MOST_QUERIES = 256  # in a block, so that threads share a small batch
+_MOST_QUICK_QUERIES = 1024  # the same under curves, where a block's fixed costs would show
+# Added to the likeliest outcome, so that it has the greatest probability in a tie too.
+NUDGE = 1e-15
 
 
 def _in_range(_owner: object, field: "attrs.Attribute", value: float) -> None:
@@ -172,8 +176,7 @@ class Answers:
         for row, prior in self._priors.items():
             shares[row] = prior
         if not outcome_type.interpolates:
-            # So that the likeliest has the greatest probability in a tie too.
-            shares[np.arange(len(shares)), self.likeliest] += 1e-15
+            shares[np.arange(len(shares)), self.likeliest] += NUDGE
         return shares
 
     @cached_property
@@ -380,10 +383,15 @@ class Reuse:
             # Only pairs and adaptation need the attributes of all that is retrieved.
             plain = self.energy.compiled and not self.energy.uses_pairs and not self.adaptation
             width = size if whole else (size + 1) * (size + (0 if plain else len(points.array)))
+            most = _MOST_QUERIES
             if self.curves is not None:
                 size += LATEST * bool(self.grouping.time)
-                width = (size + 1) * (2 * index.outcome_type.group_count + len(points.array) // 4)
-            step = min(256, _BLOCK // max(1, width))
+                width = (size + 1) * 2 * index.outcome_type.group_count
+                if left_out is None and self.curves.reads_points(index):
+                    most = _MOST_QUICK_QUERIES
+                else:
+                    width += (size + 1) * len(points.array) // 4
+            step = min(most, _BLOCK // max(1, width))
 
         def one(rows: slice) -> T:
             excluded = None if left_out is None else left_out[rows]

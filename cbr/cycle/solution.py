@@ -1,6 +1,6 @@
 """The answer to one query, with its reasons."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -18,6 +18,7 @@ from cbr.energy.neighbourhoods import Neighbourhoods, WholeBase
 from cbr.energy.ties import Counted
 from cbr.errors import InputError, check_count
 from cbr.lazy import cached_property
+from cbr.outcomes import OutcomeType
 
 if TYPE_CHECKING:
     from cbr.cycle.trust.assessment import Trust
@@ -53,10 +54,31 @@ class Solution:
     _TRUST = ("has_evidence", "familiarity", "novelties", "questions")
     _REASONS = ("supporting", "opposing", "baseline", "contributions", "adjustments", "explanation")
 
-    def __init__(self, answers: Answers, row: int, query: Table, trust: "Trust") -> None:
-        self._answers, self._row, self._query, self._trust = answers, row, query, trust
-        self._type = answers.near.outcome_type
-        self.outcome: Any = self._type.answer(answers.targets[row])
+    def __init__(self, trust: "Trust", row: int, query: Table) -> None:
+        self._trust = trust
+        self._row = row
+        self._query = query
+        self._type = trust.answers.near.outcome_type
+        self.outcome: Any = self._type.answer(trust.answers.targets[row])
+
+    @classmethod
+    def _begun(
+        cls, parts: dict[str, Any], kind: OutcomeType, query: Table, rest: Callable[[], "Trust"]
+    ) -> "Solution":
+        """With some public parts, and the means to work out the others."""
+        solution = object.__new__(cls)
+        solution.__dict__.update(parts, _row=0, _query=query, _type=kind, _rest=rest)
+        return solution
+
+    @cached_property
+    def _trust(self) -> "Trust":
+        if "_rest" not in self.__dict__:
+            raise InputError("A solution that was pickled or copied has left its engine behind.")
+        return self.__dict__["_rest"]()
+
+    @property
+    def _answers(self) -> Answers:
+        return self._trust.answers
 
     def __repr__(self) -> str:
         blind = "" if self.has_evidence else ", has_evidence=False"
@@ -99,23 +121,13 @@ class Solution:
         found = {name: jsonable(getattr(self, name)) for name in names}
         found["novelties"] = [novelty.to_dict() for novelty in self.novelties]
         if level is not None:
-            name = (
-                "interval"
-                if self._trusted.answers.near.outcome_type.interpolates
-                else "outcome_set"
-            )
+            name = "interval" if self._answers.near.outcome_type.interpolates else "outcome_set"
             found[name] = jsonable(getattr(self, name)(level))
         best = self.matches[:count] if "matches" in self.__dict__ else self._best(count)
         found["matches"] = [match.to_dict() for match in best]
         for side in ("supporting", "opposing", "adjustments") * explain:
             found[side] = [evidence.to_dict() for evidence in getattr(self, side)[:count]]
         return found
-
-    @property
-    def _trusted(self) -> "Trust":
-        if "_trust" not in self.__dict__:
-            raise InputError("A solution that was pickled or copied has left its engine behind.")
-        return self._trust
 
     def interval(self, level: float = 0.9) -> tuple[float, float]:
         """The range that holds the true number for that share of queries: see `Engine.intervals`.
@@ -129,7 +141,7 @@ class Solution:
         Raises:
             InputError: if the outcome is no number, or the level is bad.
         """
-        low, high = self._trusted.ranges(level, numeric=True)[self._row]
+        low, high = self._trust.ranges(level, numeric=True)[self._row]
         return low, high
 
     def outcome_set(self, level: float = 0.9) -> set[Any]:
@@ -144,7 +156,7 @@ class Solution:
         Raises:
             InputError: if the outcome is a number, or the level is bad.
         """
-        found = set(self._trusted.ranges(level, numeric=False)[self._row])
+        found = set(self._trust.ranges(level, numeric=False)[self._row])
         revised = self.outcome is not None and isinstance(self.outcome, Hashable)
         return found | {self.outcome} if revised else found
 

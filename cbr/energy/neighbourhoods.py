@@ -115,9 +115,11 @@ class Neighbourhoods:
     @cached_property
     def offered(self) -> tuple[np.ndarray, np.ndarray]:
         """`candidates` and `present`."""
-        candidates, present = self.outcome_type.offered(self.outcomes, self.masses)
-        # The curves speak for every class, also for one that no retrieved case has.
-        return candidates, present if self.expect is None else self.outcome_type.listed(present)
+        kind = self.outcome_type
+        if self.expect is not None and kind.categorical:
+            # The curves speak for every class, also for one that no retrieved case has.
+            return kind.columns([])[None], np.ones((len(self), kind.group_count), bool)
+        return kind.offered(self.outcomes, self.masses)
 
     @property
     def candidates(self) -> np.ndarray:
@@ -157,8 +159,11 @@ class Neighbourhoods:
 
     def _tell_apart(self) -> bool:
         """A quick proof, which nearly always succeeds, that every query prefers some case."""
-        pairs = self._two_keys().tolist()
-        return all(pair[0] != pair[-1] and min(pair) > FARTHEST for pair in pairs)
+        keys = self._two_keys()
+        if len(keys) == 1:  # in plain floats, which are quicker
+            pair = keys[0].tolist()
+            return pair[0] != pair[-1] and min(pair) > FARTHEST
+        return bool((keys[:, 0] != keys[:, -1]).all() and keys.min(initial=0) > FARTHEST)
 
     @cached_property
     def blind(self) -> dict[int, np.ndarray]:

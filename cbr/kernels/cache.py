@@ -59,6 +59,11 @@ class KernelCache(FunctionCache):
         stamp = _stamp(Path(inspect.getfile(function)))
         self._cache_file = _Files(self.cache_path, self._impl.filename_base, stamp)
 
+    def has_code(self) -> bool:
+        with suppress(Exception):  # a damaged pickle can raise anything
+            return bool(self._cache_file._load_index())
+        return False
+
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
             return super().load_overload(sig, target_context)

@@ -114,6 +114,7 @@ root, absolute, multiply_add = _calling("sqrt", 1), _calling("fabs", 1), _callin
 larger, smaller = _picking(">"), _picking("<")
 # Bit i says whether the first is below the second in lane i.
 below = _operation(types.int64(_LANES, _LANES), _below)
+bit_count = _operation(types.int64(types.int64), lambda builder, bits: builder.ctpop(bits))
 # The second where the first is a number, and the third where it is NaN.
 if_known = _operation(
     _LANES(_LANES, _LANES, _LANES),

@@ -32,7 +32,8 @@ float_of = _reinterpret(types.int64, types.float64)
 @inline
 def round_key(key: float) -> float:
     """For use inside a kernel. Adding zero turns −0.0 into 0.0."""
-    return float_of((bits_of(key + 0.0) + _HALF) & ~SPARE)
+    bits = np.float64(key + 0.0).view(np.int64)
+    return np.int64((bits + _HALF) & ~SPARE).view(np.float64)
 
 
 def round_keys(keys: Any) -> np.ndarray:

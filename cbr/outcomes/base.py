@@ -1,7 +1,7 @@
 """What the engine, maintenance and evaluation need of a type of outcome."""
 
 import abc
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -132,7 +132,7 @@ class OutcomeType(abc.ABC):
         """Which candidates a solution shows."""
         return present
 
-    def columns(self, listed: list[np.ndarray]) -> np.ndarray:
+    def columns(self, listed: Iterable[np.ndarray]) -> np.ndarray:
         """The candidates that a table of many queries shows, sorted."""
         return np.unique(np.concatenate([[], *listed]))
 

@@ -1,6 +1,6 @@
 """Outcomes that are equal or not."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -91,7 +91,7 @@ class Classes(OutcomeType):
     def listed(self, present: np.ndarray) -> np.ndarray:
         return np.ones(present.shape, bool)
 
-    def columns(self, listed: list[np.ndarray]) -> np.ndarray:
+    def columns(self, listed: Iterable[np.ndarray]) -> np.ndarray:
         return self._candidates[0]
 
     def tally(self, weights: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -10,6 +10,7 @@ from typing import Annotated, Any, TypeVar
 import numpy as np
 from fastapi import Depends, Request
 
+from cbr import resources
 from cbr.cycle import Engine
 from cbr.cycle.inner import State, engine_at, state_of
 from cbr.errors import CBRWarning, InputError
@@ -55,6 +56,7 @@ class Service:
 
     def warm_up(self) -> None:
         """Ask once in each way, so that no client waits for a kernel to compile."""
+        resources.configure(precompile=True)
         engine = engine_at(self.state())
         cases = engine.cases
         for whole in cases.situations.take(np.arange(min(len(cases), 1))).rows():

@@ -9,6 +9,7 @@ import numpy as np
 
 from cbr.cases import Attribute, CaseBase, Table
 from cbr.errors import InputError, check_number, shown, unknown
+from cbr.kernels.rounding import FARTHEST
 from cbr.kernels.similarity.distances import SQUARED
 from cbr.search.base import Search
 from cbr.search.bounds import Bound
@@ -181,6 +182,11 @@ class Similarity(abc.ABC):
             Numbers from 0 to 1, in the same shape and order.
         """
         return keys
+
+    def distance_of(self, keys: np.ndarray) -> np.ndarray:
+        """−log of the similarity, so that any measure has one, which is 0 for a perfect match."""
+        with np.errstate(divide="ignore"):
+            return -np.log(self.similarity_of(np.maximum(keys, FARTHEST)).clip(0, 1))
 
     def parts(self, query: Table, cases: Table) -> tuple[list[dict[str, float]], list[float]]:
         """What `Match.parts` and `Match.coverage` show.

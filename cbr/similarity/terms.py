@@ -45,7 +45,7 @@ class Terms:
         self.measures = [term.measure for term in ordered if term.measure is not None]
         self.gap = gap
         self.whole, self.rooted = 1.0 if mean else float(self.weights.sum()), rooted
-        self._plan = (self.columns, self.forms, self.scales, self.weights, self.whole, rooted, gap)
+        self.plan = (self.columns, self.forms, self.scales, self.weights, self.whole, rooted, gap)
         self._presence = PRESENCE in self.forms
 
     @classmethod
@@ -63,7 +63,7 @@ class Terms:
         given = np.empty((len(self.measures), *shape)) if self.measures else _NONE_GIVEN
         for place, measure in enumerate(self.measures):
             given[place] = measure.grouped_keys(queries, cases, shape)
-        distance_keys(*sides, *self._plan, uneven, given, out, parts)
+        distance_keys(*sides, *self.plan, uneven, given, out, parts)
         return out
 
     def grouped_keys(self, queries: Table, cases: Table, shape: tuple[int, int, int]) -> np.ndarray:

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import cbr
 from cbr.errors import InputError
-from cbr.kernels.learning.additive import directions
+from cbr.kernels.learning.boosting import directions
 from cbr.learning import Additive
 from cbr.learning.encoding.axes import Basis, knots_of
 from cbr.validation.folds import Grouping
@@ -56,7 +56,8 @@ def test_the_steps_equal_a_blend_of_explicit_rules(seed, down, across):
     slopes = rng.normal(size=(1, basis.size)).astype(np.float32)
     masses = rng.uniform(0.1, 3, (1, basis.size)).astype(np.float32)
     steps, gains = np.empty_like(slopes), np.empty((1, 3), np.float32)
-    directions(slopes, masses, basis.terms, ordered, np.zeros((1, 2), np.int64), 1.0, steps, gains)
+    signs, work = np.zeros((1, 2), np.int64), rng.random((2, 8, 7))
+    directions(slopes, masses, basis.terms, ordered, signs, 1.0, work, steps, gains)
     each = zip(*map(basis.tables, (slopes[0], masses[0], steps[0])), gains[0], strict=True)
     forms = [(down, None), (across, None), (down, across)]
     for (slope, mass, step, gain), form in zip(each, forms, strict=True):

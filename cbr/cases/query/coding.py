@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cbr.cases.casebase import CaseBase
+from cbr.cases.factored import Factored
 from cbr.cases.frames import Frame, to_frame
 from cbr.cases.query.wishes import TakesLists, Wish, is_wish
 from cbr.cases.records import as_data, labels_of
@@ -88,7 +89,8 @@ def _without_wishes(
     for j, attribute in enumerate(situations.attributes):
         column = columns.get(name := attribute.name, ())
         numeric = isinstance(column, np.ndarray) and not column.dtype.hasobject
-        if numeric or _NO_WISH.issuperset(map(type, column)):
+        distinct = column.distinct if isinstance(column, Factored) else column
+        if numeric or _NO_WISH.issuperset(map(type, distinct)):
             continue
         columns[name] = column = list(column)
         for row, value in enumerate(column):

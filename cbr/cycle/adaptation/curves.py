@@ -13,6 +13,7 @@ from cbr.cycle.adaptation.base import Adaptation, Changes
 from cbr.energy.adapted.expected import Expected
 from cbr.energy.neighbourhoods import Neighbourhoods
 from cbr.errors import InputError
+from cbr.kernels.energy.adapted import forecast
 from cbr.learning.additive.absence import Moments
 from cbr.learning.additive.forecasts import Link
 from cbr.learning.additive.measure import Additive
@@ -132,17 +133,20 @@ class Curves(Adaptation):
             )
         return scores
 
-    def _by_class(self, index: CaseIndex, values: np.ndarray) -> np.ndarray:
-        """From the link's classes to those of the index, of which a new one gets 0."""
+    def link_columns(self, index: CaseIndex) -> np.ndarray:
+        """For each class of the index, its place in the link or else −1. Empty for a number."""
         kind = index.outcome_type
-        if not isinstance(kind, Classes):
-            return values
         if (known := index.cache.get("link", (None,)))[0] is not self.link:
             places = {digest: at for at, digest in enumerate(self.link.classes.tolist())}
-            columns = np.array([places.get(codec.digest(label), -1) for label in kind.labels])
+            labels = kind.labels if isinstance(kind, Classes) else []
+            columns = np.array([places.get(codec.digest(label), -1) for label in labels], np.int64)
             known = index.cache["link"] = self.link, columns
-        values = values[..., known[1]]
-        return values if known[1].min() >= 0 else values * (known[1] >= 0)
+        return known[1]
+
+    def _by_class(self, index: CaseIndex, values: np.ndarray) -> np.ndarray:
+        """From the link's classes to those of the index, of which a new one gets 0."""
+        columns = self.link_columns(index)
+        return values[..., columns] * (columns >= 0) if len(columns) else values
 
     def unknown_share(self, names: frozenset[str]) -> float:
         """The share of the scores' variance that is left without those attributes."""
@@ -174,41 +178,67 @@ class Curves(Adaptation):
             found[rows] = self._forecasts(places.take(rows, 1), unknown, member)
         return found
 
+    def reads_points(self, index: CaseIndex) -> bool:
+        """Whether the points of the index begin with these curves' scores."""
+        return index.measure is self.measure and bool(self.measure.gain)
+
+    def _of_points(self, index: CaseIndex, points: Table, rows: np.ndarray) -> np.ndarray:
+        link, columns = self.link, self.link_columns(index)
+        out = np.empty((len(rows), len(columns) or 1))
+        linear = (self.measure.gain, link.directions, link.offsets)
+        forecast(points.array, rows + points.start, *linear, columns, out)
+        return out
+
+    def _observed(self, index: CaseIndex, positions: np.ndarray) -> np.ndarray:
+        targets = index.targets(positions)[..., None]
+        if self.link.scale is not None:
+            return self.link.scale.of(targets)
+        return 1.0 * (targets == np.arange(index.outcome_type.group_count))
+
+    def of_cases(self, index: CaseIndex, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(cases, width) twice: what is expected and what was observed, if it `reads_points`."""
+        return self._of_points(index, index.points, positions), self._observed(index, positions)
+
     def expected(self, near: Neighbourhoods, queries: Table) -> Expected:
         """A reference and its cases are all scored by the member that never met that reference.
 
         What the queries leave out is not known of their cases either.
         """
         index, positions, link = near.index, near.positions, self.link
-        if (
-            near.ids is None
-            and not queries.gaps
-            and index.measure is self.measure
-            and self.measure.gain
-        ):
-            # Their points have the scores already.
-            count, gain = self.measure.scores.count, self.measure.gain
-            query = link(near.queries.data[:count].T / gain)
-            cases = link(index.points.data[:count].T[positions] / gain)
-        else:
-            members = (
-                np.full(len(queries), -1) if near.ids is None else self.measure.unseen_by(near.ids)
-            )
-            query = np.empty((len(queries), len(link.offsets)))
-            cases = np.empty((*positions.shape, len(link.offsets)))
-            absent = self.measure.axes_of(index.absent)
-            for member in np.unique(members).tolist():
-                rows = np.flatnonzero(members == member)
-                distinct, slots = np.unique(positions[rows], return_inverse=True)
-                slots = slots.reshape(len(rows), -1)
-                theirs = self.measure.places(index.cases.situations.take(distinct), member)
-                cases[rows] = self._forecasts(theirs, absent, member)[slots]
-                query[rows] = self._of_queries(queries.take(rows), index.absent, member)
-        targets = index.targets(positions)[:, :, None]
-        if link.scale is not None:
-            return Expected(query, cases, link.scale.of(targets), link.scale)
+        if near.ids is None and self.reads_points(index):
+            return self._read_off(near, queries)
+        members = (
+            np.full(len(queries), -1) if near.ids is None else self.measure.unseen_by(near.ids)
+        )
+        query = np.empty((len(queries), len(link.offsets)))
+        cases = np.empty((*positions.shape, len(link.offsets)))
+        absent = self.measure.axes_of(index.absent)
+        for member in np.unique(members).tolist():
+            rows = np.flatnonzero(members == member)
+            distinct, slots = np.unique(positions[rows], return_inverse=True)
+            slots = slots.reshape(len(rows), -1)
+            theirs = self.measure.places(index.cases.situations.take(distinct), member)
+            cases[rows] = self._forecasts(theirs, absent, member)[slots]
+            query[rows] = self._of_queries(queries.take(rows), index.absent, member)
         query, cases = self._by_class(index, query), self._by_class(index, cases)
-        return Expected(query, cases, targets == np.arange(query.shape[1]), None)
+        return Expected(query, cases, self._observed(index, positions), link.scale)
+
+    def _read_off(self, near: Neighbourhoods, queries: Table) -> Expected:
+        """The same from the points, but for the queries with a gap that was not learnt."""
+        index, positions, scores = near.index, near.positions, self.measure.scores
+        if len(index) < positions.size:
+            both = [x.take(positions, 0) for x in self.of_cases(index, np.arange(len(index)))]
+        else:
+            flat = self.of_cases(index, positions.ravel())
+            both = [each.reshape(*positions.shape, -1) for each in flat]
+        query = self._of_points(index, near.queries, np.arange(len(queries)))
+        if queries.gaps:
+            gaps = np.isnan(queries.data[scores.axes.axis_columns[scores.unlearnt_gaps]])
+            if len(rows := np.flatnonzero(gaps.any(axis=0))):
+                query[rows] = self._by_class(
+                    index, self._of_queries(queries.take(rows), index.absent, -1)
+                )
+        return Expected(query, both[0], both[1], self.link.scale)
 
     def residuals(
         self, pool: CaseIndex, references: References, own: np.ndarray, out: np.ndarray

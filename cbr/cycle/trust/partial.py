@@ -18,7 +18,6 @@ from cbr.cycle.retrieve import Scope
 from cbr.cycle.reuse import Answers, Calibration
 from cbr.cycle.tuning import each_block
 from cbr.energy.adapted.energy import SILENT
-from cbr.energy.adapted.expected import distances
 from cbr.energy.neighbourhoods import Neighbourhoods
 from cbr.kernels.rounding import round_keys
 from cbr.learning.additive.scores import FEWEST_GAPS
@@ -117,7 +116,7 @@ class _Tuning:
             return whole
         rows, nears = zip(*blocks, strict=True)
         truth = references.truth[np.concatenate(rows)]
-        furthest = np.concatenate([distances(index.measure, near.keys).max(1) for near in nears])
+        furthest = np.concatenate([index.measure.distance_of(near.keys).max(1) for near in nears])
         usable = furthest[(furthest > 0) & (furthest < np.inf)]
         unit = float(np.median(usable)) if len(usable) else 1.0
 

@@ -10,6 +10,7 @@ expected says that the query will too, and the curves count as one more preceden
 The second is the ratio of the observed cases of a class to the expected, so it stays positive.
 """
 
+import functools
 import itertools
 from collections.abc import Sequence
 from typing import Any
@@ -19,19 +20,21 @@ import numpy as np
 
 from cbr import registry
 from cbr.energy.adapted import recency as by_age
-from cbr.energy.adapted.expected import Expected, closeness, distances
+from cbr.energy.adapted.expected import NO_SCALE, Expected, closeness
 from cbr.energy.adapted.table import ResidualTable
 from cbr.energy.base import Energy
 from cbr.energy.kernel import Kernel
 from cbr.energy.neighbourhoods import Neighbourhoods
 from cbr.energy.removal import sums_without_each
 from cbr.energy.strategy import Ks, RankVote, Stage, Strategy
+from cbr.kernels.energy.adapted import LEAST_SHARE, MOST_PRIOR_OF_NEW, adapted_answers
 from cbr.kernels.rounding import round_keys, row_sums
 from cbr.outcomes import OutcomeType
 
 # Further cases have next to no weight, so no k need be chosen.
 K = 32
 # At 1 a class that the curves rule out is as easily won as any, and at 0 hardly ever.
+# The kernel takes this power as two square roots.
 _OPENNESS = 0.75
 # In units of the usual distance to the eighth nearest case.
 _BANDWIDTHS = (0.25, 0.4, 0.6, 1.0, 1.6, 3.0)
@@ -51,6 +54,7 @@ _FIRST_STEPS = 40
 _NUDGE = 0.05
 # From here the strength can recover within a few hundred cases.
 _LEAST_STRENGTH = 1e-3
+_NO_MASSES = np.empty((0, 0))
 
 
 class AdaptedStrategy(Strategy):
@@ -87,8 +91,7 @@ class Adapted(Energy, registry.Wrapping):
         return Kernel(bandwidth=self.bandwidth, temperature=self.temperature)
 
     def under(self, prior: float, strength: float, recency: tuple[float, ...] = ()) -> "Adapted":
-        prior = prior if self.free else SILENT
-        return attrs.evolve(self, prior=prior, strength=strength, recency=recency)
+        return _under(self, prior if self.free else SILENT, strength, recency)
 
     def strategy(self, outcomes: OutcomeType) -> Strategy:
         return AdaptedStrategy(Kernel(), ResidualTable)
@@ -97,7 +100,7 @@ class Adapted(Energy, registry.Wrapping):
         return Kernel().rank_vote()
 
     def weights(self, near: Neighbourhoods, bandwidth: float) -> np.ndarray:
-        away = distances(near.index.measure, near.keys)
+        away = near.index.measure.distance_of(near.keys)
         if self.recency and (ages := near.expected.ages) is not None:
             return near.weighted(by_age.weights(away, ages, bandwidth, self.recency))
         return near.weighted(closeness(away, bandwidth))
@@ -119,20 +122,37 @@ class Adapted(Energy, registry.Wrapping):
             return expected.scale.outcomes(own + above / (self.prior + below))
         prior = self.prior * own**_OPENNESS
         # A class that the curves never met has only its votes, whatever the curves are worth.
-        votes = above / (min(self.prior, 0.1) + above.sum(axis=2, keepdims=True))
+        votes = above / (min(self.prior, MOST_PRIOR_OF_NEW) + above.sum(axis=2, keepdims=True))
         with np.errstate(invalid="ignore"):
             shares = np.where(own > 0, own * (prior + above) / (prior + below), 0)
-        new = np.where(own > 0, 0, votes) + 1e-12
-        shares *= (1 - new.sum(axis=2, keepdims=True)).clip(1e-12) / (row_sums(shares) + 1e-300)[
-            ..., None
-        ]
-        return shares + new
+        new = np.where(own > 0, 0, votes) + LEAST_SHARE
+        left = (1 - new.sum(axis=2, keepdims=True)).clip(LEAST_SHARE)
+        return shares * left / (row_sums(shares) + 1e-300)[..., None] + new
 
     def _summed(self, near: Neighbourhoods, bandwidth: float) -> np.ndarray:
         return self._terms(near.expected, self.weights(near, bandwidth)).sum(axis=1, keepdims=True)
 
+    def calibration(self, bandwidth: float) -> tuple[float, float, float]:
+        """As `adapted_answers` takes it."""
+        return float(bandwidth), float(self.prior), float(self.strength)
+
+    def _final(self, near: Neighbourhoods, bandwidth: float) -> np.ndarray:
+        """`_answers` of `_summed`, compiled: the energies of the classes, or the number."""
+        query, cases, observed, scale, ages = near.expected
+        away, masses = near.index.measure.distance_of(near.keys), near.masses
+        if self.recency and ages is not None:
+            away, masses = np.zeros(away.shape), self.weights(near, bandwidth)
+        out, width = np.empty(query.shape), query.shape[1]
+        arrays = (away, _NO_MASSES if masses is None else masses, query, cases, observed)
+        away, masses, query, cases, observed = map(np.ascontiguousarray, arrays)
+        slots = np.arange(away.size).reshape(away.shape)
+        expected = (query, cases.reshape(-1, width), observed.reshape(-1, width))
+        settings = (self.calibration(bandwidth), tuple(scale or NO_SCALE))
+        adapted_answers(away, masses, slots, *expected, *settings, out)
+        return out
+
     def estimates(self, near: Neighbourhoods, bandwidth: float) -> np.ndarray:
-        return round_keys(self._answers(near.expected, self._summed(near, bandwidth))[:, 0, 0])
+        return self._final(near, bandwidth)[:, 0]
 
     def share_of_cases(self, near: Neighbourhoods, bandwidth: float) -> np.ndarray:
         """For each query, from 0 to 1: how much the cases count beside the curves."""
@@ -146,7 +166,8 @@ class Adapted(Energy, registry.Wrapping):
         return round_keys((near.candidates[:, None] - answers) ** 2)
 
     def energies(self, near: Neighbourhoods, bandwidth: float) -> np.ndarray:
-        return self._energies(near, self._summed(near, bandwidth))[:, 0]
+        final = self._final(near, bandwidth)
+        return final if near.expected.scale is None else round_keys((near.candidates - final) ** 2)
 
     def _without_each(self, near: Neighbourhoods, amounts: np.ndarray, width: float) -> np.ndarray:
         return sums_without_each(
@@ -166,7 +187,7 @@ class Adapted(Energy, registry.Wrapping):
     def tuned(
         self, blocks: Sequence[Neighbourhoods], truths: Sequence[np.ndarray], *, selected: bool
     ) -> dict[str, Any]:
-        eighth = np.concatenate([distances(x.index.measure, x.keys[:, :8]).max(1) for x in blocks])
+        eighth = np.concatenate([x.index.measure.distance_of(x.keys[:, :8]).max(1) for x in blocks])
         usable = eighth[(eighth > 0) & (eighth < np.inf)]
         unit = float(np.median(usable)) if len(usable) else 1.0
         if self.free and self.bandwidth is None and blocks[0].expected.ages is not None:
@@ -243,10 +264,16 @@ class Adapted(Energy, registry.Wrapping):
         return float(-np.log(answers[np.arange(len(truth)), truth] + 1e-3).sum())
 
 
+@functools.lru_cache(64)
+def _under(energy: Adapted, prior: float, strength: float, recency: tuple[float, ...]) -> Adapted:
+    """Every answer asks for this."""
+    return attrs.evolve(energy, prior=prior, strength=strength, recency=recency)
+
+
 def _kernels(near: Neighbourhoods, bandwidth: float) -> np.ndarray:
     """(queries, kernels of age, cases)"""
     assert near.expected.ages is not None
-    away = distances(near.index.measure, near.keys)
+    away = near.index.measure.distance_of(near.keys)
     return by_age.kernels(away, near.expected.ages, bandwidth).transpose(0, 2, 1)
 
 

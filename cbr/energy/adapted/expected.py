@@ -1,13 +1,10 @@
 """What additive curves expect of queries and their cases, and how near a case counts as being."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from cbr.kernels.rounding import FARTHEST
-
-if TYPE_CHECKING:
-    from cbr.similarity.base import Similarity
+from cbr.kernels.energy.adapted import FARTHEST_WEIGHED
 
 
 class Scale(NamedTuple):
@@ -31,6 +28,10 @@ class Scale(NamedTuple):
     def trust(self, residuals: np.ndarray) -> np.ndarray:
         """The weights of the pseudo-Huber loss, under which one outlier has a bounded pull."""
         return 1 / np.hypot(1, residuals / self.noise)
+
+
+# What a kernel takes for the scale of classes.
+NO_SCALE = Scale(False, 0.0, 0.0)
 
 
 class Expected(NamedTuple):
@@ -58,13 +59,7 @@ class Expected(NamedTuple):
         return self.scale.outcomes(self.observed - self.cases + self.query[:, None])[:, :, 0]
 
 
-def distances(measure: "Similarity", keys: np.ndarray) -> np.ndarray:
-    """−log of the similarity, so that any measure has one, which is 0 for a perfect match."""
-    with np.errstate(divide="ignore"):
-        return -np.log(measure.similarity_of(np.maximum(keys, FARTHEST)).clip(0, 1))
-
-
 def closeness(distances: np.ndarray, bandwidth: float) -> np.ndarray:
     """From 1 down to 0. Its tail is heavier than a Gaussian's, which suits a base of few cases."""
-    rising = 1 + np.square(np.minimum(distances, 1e6 * bandwidth) / bandwidth)
+    rising = 1 + np.square(np.minimum(distances, FARTHEST_WEIGHED * bandwidth) / bandwidth)
     return 1 / (rising * rising * rising)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cbr import resources
-from cbr.energy.adapted.expected import closeness, distances
+from cbr.energy.adapted.expected import closeness
 from cbr.energy.tables import Effort, LossTable, Objective, hidden
 from cbr.kernels.energy.selection import residual_losses
 from cbr.similarity.index import CaseIndex
@@ -39,7 +39,7 @@ class ResidualTable(LossTable):
         self._start = np.empty(len(references.own), np.float32)
         blocks = resources.spans(len(references.own), max(16, 2**18 // len(pool)))
         for rows in blocks:
-            away = distances(pool.measure, pool.measure.keys(references.points[rows], pool.points))
+            away = pool.measure.distance_of(pool.measure.keys(references.points[rows], pool.points))
             self.table[:, 2, rows] = np.where(hidden(references, rows, len(pool)), np.inf, away).T
         residuals = self.table[:, 1]
         objective.expectations(self._start, residuals)

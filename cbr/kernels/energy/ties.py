@@ -6,7 +6,7 @@ from cbr.kernels.jit import kernel
 from cbr.kernels.rounding import FARTHEST
 
 
-@kernel
+@kernel(twin="itself")
 def share_places(
     keys: np.ndarray,
     positions: np.ndarray,

@@ -1,193 +1,183 @@
-"""The basis of an additive model, and the direction in which boosting improves its terms.
+"""The basis of an additive model: where rows lie on its axes, and what its tables give them.
 
 An axis has slots: the first for a gap, and then knots or levels. A row's place on an axis is a
-slot, or lies between two knots. A term is a table over one axis or two, stored flat.
+slot, or lies between two knots. A term is a table over one axis or two, stored flat. A row of
+`terms` is: first axis, second axis or −1, their sizes, and where its table starts.
 """
+
+import math
 
 import numpy as np
 
-from cbr.kernels.jit import inline, kernel
+from cbr.kernels.jit import U, either, inline, kernel
 
 # A pair of axes has at most this many slots on each. Rarer levels share the slot RARE.
 MOST_PAIRED = 34
 GAP, RARE = 0, 1
+# The logarithmic steps past the knots end here, so that their squares stay finite.
+_FARTHEST = 1e3
 
 
-@kernel
-def locate(values: np.ndarray, knots: np.ndarray, starts: np.ndarray) -> None:
-    """Replace values (axes, rows) by places: 2.25 is a quarter of the way from slot 2 to slot 3.
+def _locate(values: np.ndarray, knots: np.ndarray, starts: np.ndarray, places: np.ndarray) -> None:
+    for axis, own in enumerate(np.split(knots, starts[1:-1])):
+        row = values[axis]
+        if len(own):
+            above = own.searchsorted(row, "right")
+            low, high = own.take(above - 1, mode="clip"), own.take(above, mode="clip")
+            found = np.maximum(above, 1) + np.where(low < high, (row - low) / (high - low), 0)
+        else:
+            found = np.where(row < 0, RARE, row)
+        places[axis] = np.where(np.isnan(row), GAP, found)
 
-    Axis a has the rising knots[starts[a]:starts[a + 1]]; without any, its values are slots
-    already. A value beyond the knots is at the nearest, so no outlier rules.
+
+@kernel(twin=_locate)
+def locate(values: np.ndarray, knots: np.ndarray, starts: np.ndarray, places: np.ndarray) -> None:
+    """Fill places from values, both (axes, rows): 2.25 is a quarter of the way from slot 2 to 3.
+
+    Axis a has the rising knots[starts[a]:starts[a + 1]]. A value beyond them is at the nearest, so
+    no outlier rules. Without knots a value is a slot already, or is negative for a level that has
+    none. O(log knots) a value.
     """
-    for a in range(len(values)):
-        own = knots[starts[a] : starts[a + 1]]
-        for i in range(values.shape[1]):
+    for a in range(U(len(values))):
+        first, count = starts[a], starts[a + U(1)] - starts[a]
+        for i in range(U(values.shape[1])):
             value = values[a, i]
-            if np.isnan(value):
-                values[a, i] = GAP
-            elif len(own):
-                above = np.searchsorted(own, value, side="right")
-                values[a, i] = max(above, 1)
-                if 0 < above < len(own):
-                    values[a, i] += (value - own[above - 1]) / (own[above] - own[above - 1])
+            place = RARE if value < 0 else value
+            if count:
+                at, left = first, count
+                while left > 1:
+                    half = left >> 1
+                    at = either(knots[U(at + half)] <= value, at + half, at)
+                    left -= half
+                low, high = knots[U(at)], knots[U(min(at + 1, first + count - 1))]
+                share = (value - low) / (high - low)
+                place = at - first + 1 + (share if (low <= value) & (low < high) else 0.0)
+            places[a, i] = place if value == value else GAP
+
+
+def corners(places: np.ndarray, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(terms, 4, rows) twice: the slots around each row, and how much it has of each.
+
+    A term's amounts sum to 1, or are all 0 where a place is NaN.
+    """
+    slots = np.zeros((len(terms), 4, places.shape[1]), np.int32)
+    amounts = np.zeros(slots.shape, np.float32)
+    # The last axis, −1, is that of the terms that have no second.
+    places = np.vstack([places, np.zeros(places.shape[1])])
+    known = ~np.isnan(places)
+    shares, lows = np.modf(np.where(known, places, 0))
+    lows = lows.astype(np.int32)
+    parts = np.stack([(1 - shares) * known, shares], axis=1)
+
+    def around(axis: int, size: int) -> np.ndarray:
+        low = np.where(lows[axis] < size, lows[axis], RARE)
+        return np.array([low, np.minimum(low + 1, size - 1)])
+
+    for t, (first, second, height, width, start) in enumerate(terms.tolist()):
+        both = start + around(first, height) * width + around(second, width)[:, None]
+        slots[t] = both.reshape(4, -1)
+        amounts[t] = (parts[first] * parts[second][:, None]).reshape(4, -1)
+    return slots, amounts
+
+
+def _look_up(
+    places: np.ndarray, terms: np.ndarray, table: np.ndarray, into: np.ndarray, out: np.ndarray
+) -> None:
+    for term, slots, amounts, sum_ in zip(terms, *corners(places, terms), into, strict=True):
+        for corner in range(2 if term[1] < 0 else 4):
+            out[sum_] += amounts[corner] * table[slots[corner]].T
 
 
 @inline
 def _between(place: float, size: int) -> tuple[int, int, float, float]:
     """The slots on either side of a place, and the amount of each: none if the place is NaN."""
-    if np.isnan(place):
-        return 0, 0, 0.0, 0.0
-    low = int(place) if place < size else RARE
-    share = place - int(place)
-    return low, min(low + 1, size - 1), 1 - share, share
+    known = place == place
+    slot = int(place if known else 0.0)
+    low, share = slot if slot < size else RARE, place - slot if known else 0.0
+    return low, min(low + 1, size - 1), (1 - share) * known, share
 
 
-@kernel
-def spread(places: np.ndarray, terms: np.ndarray, slots: np.ndarray, amounts: np.ndarray) -> None:
-    """Fill slots and amounts (rows, terms, 4) from places (axes, rows). A term's amounts sum to 1.
-
-    A row of `terms` is: first axis, second axis or −1, their sizes, and where its table starts.
-    """
-    for i in range(places.shape[1]):
-        for t in range(len(terms)):
-            first, second, height, width, start = terms[t]
-            a, b, of_a, of_b = _between(places[first, i], height)
-            c, d, of_c, of_d = _between(places[second, i] if second >= 0 else 0.0, width)
-            slots[i, t, 0], amounts[i, t, 0] = start + a * width + c, of_a * of_c
-            slots[i, t, 1], amounts[i, t, 1] = start + b * width + c, of_b * of_c
-            slots[i, t, 2], amounts[i, t, 2] = start + a * width + d, of_a * of_d
-            slots[i, t, 3], amounts[i, t, 3] = start + b * width + d, of_b * of_d
-
-
-@kernel
+@kernel(twin=_look_up)
 def look_up(
-    slots: np.ndarray, amounts: np.ndarray, table: np.ndarray, into: np.ndarray, out: np.ndarray
+    places: np.ndarray, terms: np.ndarray, table: np.ndarray, into: np.ndarray, out: np.ndarray
 ) -> None:
-    """Add each row's value of term t, from table (slots, scores), to out[row, into[t]].
+    """Add each row's value of term t, from table (slots, scores), to out[into[t], :, row].
 
     Each sum is taken in one order, whatever the number of rows. O(rows × terms × scores).
     """
-    for i in range(len(slots)):
-        for t in range(slots.shape[1]):
-            for corner in range(4):
-                if amounts[i, t, corner]:
-                    for s in range(table.shape[1]):
-                        out[i, into[t], s] += amounts[i, t, corner] * table[slots[i, t, corner], s]
-
-
-@kernel
-def interpolate(
-    places: np.ndarray, axes: np.ndarray, starts: np.ndarray, curves: np.ndarray, out: np.ndarray
-) -> None:
-    """out[j, i] = the curve of axes[j], which begins at its start, at row i's place; 0 for NaN."""
-    for j, axis in enumerate(axes):
-        for i in range(places.shape[1]):
-            place = places[axis, i]
-            if np.isnan(place):
-                out[j, i] = 0.0
+    for t in range(U(len(terms))):
+        first, second, height, width = U(terms[t, 0]), terms[t, 1], terms[t, 2], terms[t, 3]
+        start, to = terms[t, 4], U(into[t])
+        for s in range(U(table.shape[1])):
+            if second < 0:
+                for i in range(U(places.shape[1])):
+                    a, b, of_a, of_b = _between(places[first, i], height)
+                    out[to, s, i] = (
+                        out[to, s, i]
+                        + np.float32(of_a) * table[U(start + a), s]
+                        + np.float32(of_b) * table[U(start + b), s]
+                    )
                 continue
-            slot, share = starts[axis] + int(place), place - int(place)
-            out[j, i] = curves[slot] + (share * (curves[slot + 1] - curves[slot]) if share else 0.0)
+            for i in range(U(places.shape[1])):
+                a, b, of_a, of_b = _between(places[first, i], height)
+                c, d, of_c, of_d = _between(places[U(second), i], width)
+                out[to, s, i] = (
+                    out[to, s, i]
+                    + np.float32(of_a * of_c) * table[U(start + a * width + c), s]
+                    + np.float32(of_b * of_c) * table[U(start + b * width + c), s]
+                    + np.float32(of_a * of_d) * table[U(start + a * width + d), s]
+                    + np.float32(of_b * of_d) * table[U(start + b * width + d), s]
+                )
 
 
-@inline
-def _cumulate(table: np.ndarray, down: bool, across: bool, sign: int) -> None:
-    """Running sums over the knots of the ordered axes, forwards (sign 1) or backwards (−1)."""
-    height, width = table.shape
-    for a in range(2, height if down else 0):
-        at = a if sign > 0 else height - a
-        for b in range(width):
-            table[at, b] += table[at - sign, b]
-    for a in range(height if across else 0):
-        for b in range(2, width):
-            at = b if sign > 0 else width - b
-            table[a, at] += table[a, at - sign]
-
-
-@inline
-def _rule(slope: float, mass: float, whole: float, ridge: float) -> tuple[float, float]:
-    """The Newton step of a region against the rest, and twice what it would gain."""
-    step = slope / (max(mass * (whole - mass) / whole, 0.0) + ridge)
-    return step, step * slope
-
-
-@kernel(reorder=True)
-def directions(
-    slopes: np.ndarray,
-    masses: np.ndarray,
-    terms: np.ndarray,
-    ordered: np.ndarray,
-    signs: np.ndarray,
-    ridge: float,
+def _interpolate(
+    values: np.ndarray,
+    places: np.ndarray,
+    axes: np.ndarray,
+    starts: np.ndarray,
+    curves: np.ndarray,
+    ends: np.ndarray,
     out: np.ndarray,
-    gains: np.ndarray,
 ) -> None:
-    """For each column and term: a Newton step on its table, and the gain of its best rule.
+    values, known = values[axes], ~np.isnan(places[axes])
+    shares, lows = np.modf(np.where(known, places[axes], 0))
+    slots = starts[axes, None] + lows.astype(np.int64)
+    found = curves[slots] + shares * (curves.take(slots + 1, mode="clip") - curves[slots])
+    low, high, unit, root = ends.T[:, :, None]
+    past = (values < low) | (values > high)
+    excess = np.where(past, (values - values.clip(low, high)) / unit, 0)
+    excess[past] = list(map(math.asinh, excess[past].tolist()))
+    found += excess.clip(-_FARTHEST, _FARTHEST) * root
+    out[:] = np.where(known, np.where(past & (root == 0), -values, found), 0)
 
-    slopes, masses and out are (columns, slots): the residuals and curvatures summed in each slot,
-    and the steps. A rule raises a region against the rest. On one axis a region is a level, or
-    the knots up to one; on two it is where two such regions, or their complements, meet. The step
-    blends all rules, each by its gain, so it is smooth unless one stands out. signs (columns,
-    axes), where not 0, admits only rules that rise (1) or fall (−1) along the knots. O(slots).
+
+@kernel(twin=_interpolate)
+def interpolate(
+    values: np.ndarray,
+    places: np.ndarray,
+    axes: np.ndarray,
+    starts: np.ndarray,
+    curves: np.ndarray,
+    ends: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """out[j, i] = the curve of axes[j], which begins at its start, at row i's place; 0 for NaN.
+
+    ends[j] is a low and a high value, a unit and a factor. Past those values the curve goes on by
+    factor × asinh(excess ÷ unit). With a factor of 0 the axis has levels, and such a value is
+    negated.
     """
-    most = (terms[:, 2] * terms[:, 3]).max()
-    work, edges = np.empty((2, most)), np.empty((3, 2, terms[:, 2:4].max()))
-    for column in range(len(slopes)):
-        for t in range(len(terms)):
-            first, second, height, width, start = terms[t]
-            size, down, across = height * width, ordered[first], second >= 0 and ordered[second]
-            slope, mass = slopes[column, start : start + size], masses[column, start : start + size]
-            whole = mass.sum() + 1e-12
-            mean = slope.sum() / whole
-            for at in range(size):
-                work[0, at], work[1, at] = slope[at] - mean * mass[at], mass[at]
-            g, h = work[0, :size].reshape(height, width), work[1, :size].reshape(height, width)
-            edges[:, :, : max(height, width)] = 0
-            for a in range(height):
-                for b in range(width):
-                    edges[0, 0, a] += g[a, b]
-                    edges[1, 0, a] += h[a, b]
-                    edges[0, 1, b] += g[a, b]
-                    edges[1, 1, b] += h[a, b]
-            for k in range(2):
-                _cumulate(work[k, :size].reshape(height, width), down, across, 1)
-                _cumulate(edges[k, 0, :height].reshape(height, 1), down, False, 1)
-                _cumulate(edges[k, 1, :width].reshape(width, 1), across, False, 1)
-            best = 0.0
-            for a in range(height):
-                row_g, row_h = edges[0, 0, a], edges[1, 0, a]
-                if second < 0:
-                    step, gain = _rule(row_g, row_h, whole, ridge)
-                    gain *= a == GAP or step * signs[column, first] <= 0
-                    g[a, 0], best = step * gain * gain, max(best, gain)
-                    continue
-                for b in range(width):
-                    g0, h0, g1, h1 = g[a, b], h[a, b], edges[0, 1, b], edges[1, 1, b]
-                    s0, w0 = _rule(g0, h0, whole, ridge)
-                    s1, w1 = _rule(row_g - g0, row_h - h0, whole, ridge)
-                    s2, w2 = _rule(g1 - g0, h1 - h0, whole, ridge)
-                    s3, w3 = _rule(g0 - row_g - g1, whole + h0 - row_h - h1, whole, ridge)
-                    best = max(best, max(max(w0, w1), max(w2, w3)))
-                    s0, s1, s2, s3 = s0 * w0 * w0, s1 * w1 * w1, s2 * w2 * w2, s3 * w3 * w3
-                    g[a, b] = s0 - s1 - s2 + s3
-                    edges[2, 0, a] += s1 - s3
-                    edges[2, 1, b] += s2 - s3
-            _cumulate(g, down, across, -1)
-            _cumulate(edges[2, 0, :height].reshape(height, 1), down, False, -1)
-            _cumulate(edges[2, 1, :width].reshape(width, 1), across, False, -1)
-            centre = 0.0
-            for a in range(height):
-                for b in range(width):
-                    g[a, b] += edges[2, 0, a] + edges[2, 1, b]
-                    centre += g[a, b] * mass[a * width + b] / whole
-            along, curvature, peak = 0.0, 1e-300, 0.0
-            for at in range(size):
-                work[0, at] -= centre
-                along += work[0, at] * slope[at]
-                curvature += work[0, at] ** 2 * mass[at]
-                peak = max(peak, work[0, at] ** 2)
-            length = max(along, 0.0) / (curvature + ridge * peak)
-            for at in range(size):
-                out[column, start + at] = work[0, at] * length
-            gains[column, t] = best
+    for j in range(U(len(axes))):
+        axis, start = U(axes[j]), starts[U(axes[j])]
+        low, high, unit, root = ends[j, 0], ends[j, 1], ends[j, 2], ends[j, 3]
+        for i in range(U(places.shape[1])):
+            place, value, found = places[axis, i], values[axis, i], 0.0
+            if place == place:
+                slot, share = start + int(place), place - int(place)
+                found = curves[U(slot)]
+                found += share * (curves[U(min(slot + 1, len(curves) - 1))] - found)
+                if (value < low) | (value > high):
+                    steps = math.asinh((value - (low if value < low else high)) / unit)
+                    steps = min(max(steps, -_FARTHEST), _FARTHEST)
+                    found = found + steps * root if root else -value
+            out[j, i] = found

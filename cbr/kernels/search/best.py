@@ -3,9 +3,11 @@
 import numpy as np
 
 from cbr.kernels.jit import U, kernel
-from cbr.kernels.lanes import borrowing
+from cbr.kernels.lanes import I64, LANES, below, bit_count, borrowing, load, splat
 
-_RUN = 64
+_RUN = 2 * LANES
+# For a k from here to nearly a run, counting ranks is quicker than insertion, whose branches fail.
+_FEWEST_RANKED, _MOST_RANKED = 12, 48
 
 
 @borrowing
@@ -17,7 +19,79 @@ def is_left_out(left_out: tuple[np.ndarray, ...], row: int, position: int) -> bo
     return len(now) > 0 and not times[position] < now[row]
 
 
-@kernel
+@borrowing
+def _bar(keys: np.ndarray, row: int, k: int) -> float:
+    """A key that k to `_RUN` keys of the row reach, or inf if ties forbid that.
+
+    It is found as by quickselect, but keys are only counted, which vectorises.
+    """
+    width, low, high = U(keys.shape[1]), -np.inf, np.inf
+    for at in range(width):
+        bar = keys[row, at]
+        if (low < bar) & (bar < high):
+            count = 0
+            for i in range(width):
+                count += keys[row, i] >= bar
+            if k <= count <= _RUN:
+                return bar
+            low, high = (low, bar) if count < k else (bar, high)
+    return np.inf
+
+
+@borrowing
+def _rank(keys: np.ndarray, row: int, bar: float, rough: np.ndarray, work: np.ndarray) -> None:
+    """Put the columns whose keys reach the bar into work[0], best first and else in their order.
+
+    A column's place is the number of greater keys, counted in 32 bits. One pass then mends that.
+    """
+    count, address = 0, I64(rough.ctypes.data)
+    for i in range(U(_RUN)):
+        rough[i], work[2, i] = -np.inf, 0
+    for i in range(U(keys.shape[1])):
+        work[1, U(count)] = i
+        count += keys[row, i] >= bar
+    for i in range(U(count)):
+        rough[i] = keys[row, U(work[1, i])]
+    first, second = load(address), load(address + 4 * LANES)
+    for i in range(U(count)):
+        key = splat(rough[i])
+        greater = U(bit_count(below(key, first)) + bit_count(below(key, second)))
+        work[0, greater + U(work[2, greater])] = work[1, i]
+        work[2, greater] += 1
+    for i in range(1, count):
+        at, column = i, work[0, U(i)]
+        while at and keys[row, U(work[0, U(at - 1)])] < keys[row, U(column)]:
+            work[0, U(at)], work[0, U(at - 1)] = work[0, U(at - 1)], column
+            at -= 1
+
+
+def _sorted_best(
+    keys: np.ndarray,
+    offset: int,
+    chosen: np.ndarray,
+    left_out: tuple[np.ndarray, ...],
+    best: np.ndarray,
+    positions: np.ndarray,
+) -> None:
+    """The twin of `keep_best`."""
+    (groups, own, times, now), k = left_out, best.shape[1]
+    new = chosen[: keys.shape[1]] if len(chosen) else offset + np.arange(keys.shape[1])
+    entering = keys > best[:, -1:]
+    if len(own):
+        entering &= (groups[new] if len(groups) else new) != own[: len(keys), None]
+    if len(now):
+        entering &= times[new] < now[: len(keys), None]
+    joined = np.hstack([best, np.where(entering, keys, -np.inf)])
+    bars = np.partition(joined, -k, axis=1)[:, -k, None]
+    rows, columns = np.nonzero(joined >= bars)
+    columns = columns[np.lexsort((-joined[rows, columns], rows))]
+    columns = columns[rows.searchsorted(np.arange(len(keys)))[:, None] + np.arange(k)]
+    best[:] = np.take_along_axis(joined, columns, axis=1)
+    kept = np.take_along_axis(positions, columns.clip(max=k - 1), axis=1)
+    positions[:] = np.where(columns < k, kept, np.r_[np.zeros(k, np.int64), new][columns])
+
+
+@kernel(twin=_sorted_best)
 def keep_best(
     keys: np.ndarray,
     offset: int,
@@ -35,7 +109,18 @@ def keep_best(
     """
     rows, width = keys.shape
     last = best.shape[1] - 1
+    hides = len(left_out[1]) + len(left_out[3]) > 0
+    ranks = _FEWEST_RANKED <= last + 1 <= _MOST_RANKED and not hides
+    rough, work = np.empty(_RUN, np.float32), np.empty((3, _RUN + 1), np.int64)
     for row in range(U(rows)):
+        least = _bar(keys, row, last + 1) if ranks and best[row, 0] == -np.inf else np.inf
+        if least < np.inf:
+            _rank(keys, row, least, rough, work)
+            for i in range(U(last + 1)):
+                column = work[0, i]
+                best[row, i] = keys[row, U(column)]
+                positions[row, i] = chosen[U(column)] if len(chosen) else offset + column
+            continue
         bar = best[row, last]
         for start in range(0, width, _RUN):
             first, count = U(start), U(min(_RUN, width - start))

@@ -1,10 +1,12 @@
 """The weighted distance behind Gower, k-Prototypes, Euclidean and the learned measures."""
 
+from typing import Any
+
 import numpy as np
 
 from cbr.kernels import NOISE
 from cbr.kernels.jit import U, inline, kernel
-from cbr.kernels.rounding import FARTHEST, round_key
+from cbr.kernels.rounding import FARTHEST, round_key, round_keys
 
 # How a term compares two values. PRESENCE is a mismatch that is skipped when both are 0, and NEARLY
 # one that forgives rounding. AROUND is the way round a circle of length 1, as a share of the
@@ -89,7 +91,43 @@ def _key(total: float, root: float, rooted: int, up: float) -> float:
     return key if key > FARTHEST else FARTHEST
 
 
-@kernel
+def _locals(form: int, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    if form in (MISMATCH, PRESENCE):
+        return x != y
+    apart = x - y
+    if form == SQUARED:
+        return np.square(apart, out=apart)
+    if form == NEARLY:
+        return np.abs(apart) > NOISE * np.abs(x) * ((x != np.floor(x)) | (y != np.floor(y)))
+    return np.abs(apart) if form == ABSOLUTE else _around(x, y)
+
+
+def _term_by_term(*arguments: Any) -> None:
+    """The twin of `distance_keys`."""
+    queries, query_start, cases, case_start, *terms, whole, rooted, gap = arguments[:-4]
+    uneven, given, out, parts = arguments[-4:]
+    groups, rows, width = out.shape
+    root, total, compared = np.zeros(out.shape), np.zeros(out.shape), 0.0
+    for t, (column, form, scale, weight) in enumerate(zip(*terms, strict=True)):
+        x = queries[column, query_start:][: groups * rows].reshape(groups, rows, 1)
+        y = cases[column, case_start:][: groups * width].reshape(groups, 1, width)
+        local = 1 - given[t - len(terms[0])] if form == GIVEN else _locals(form, x, y)
+        amounts = local if scale == 1 else scale * local
+        counts = weight * (x + y != 0) if form == PRESENCE else weight
+        if np.isnan(x).any() or (uneven and np.isnan(y).any()):
+            gaps, skip = np.isnan(x + y), np.isnan(gap)
+            amounts = np.where(gaps, 0 if skip else weight * gap, amounts)
+            counts = np.where(gaps, 0 if skip else weight, counts)
+        if len(parts):
+            parts[t] = (amounts / counts)[0]
+        sums = root if t < rooted else total
+        sums += amounts
+        compared = compared + counts
+    up = np.divide(whole, compared)
+    out[:] = np.fmax(round_keys(-(total * up + np.sqrt(root * up))), FARTHEST)
+
+
+@kernel(twin=_term_by_term)
 def distance_keys(
     queries: np.ndarray,
     query_start: int,

@@ -67,9 +67,9 @@ def _marginal_curves(scores: Scores, places: np.ndarray) -> np.ndarray:
 
 def _variables(scores: Scores, curves: np.ndarray, alone: Basis, places: np.ndarray) -> np.ndarray:
     """(rows, terms + axes, scores): the effects, and then the marginal curves."""
-    marginal = np.zeros((places.shape[1], len(places), scores.count))
-    look_up(*alone.corners(places), curves, np.arange(len(places)), marginal)
-    return np.hstack([scores.by_term(places), marginal])
+    marginal = np.zeros((len(places), scores.count, places.shape[1]))
+    look_up(np.ascontiguousarray(places), alone.terms, curves, np.arange(len(places)), marginal)
+    return np.hstack([scores.by_term(places), marginal.transpose(2, 0, 1)])
 
 
 class Moments:

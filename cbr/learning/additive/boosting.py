@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cbr.kernels.learning.additive import GAP, RARE, directions
+from cbr.kernels.learning.additive import GAP, RARE
+from cbr.kernels.learning.boosting import directions
 from cbr.learning.encoding.axes import Axes, Basis
 from cbr.progress import track
 
@@ -189,7 +190,8 @@ class Booster:
     ) -> tuple[np.ndarray, np.ndarray]:
         steps, gains = np.empty_like(slopes), np.empty((len(slopes), len(basis.terms)), np.float32)
         signs = np.tile(self.signs, (len(slopes) // len(self.signs), 1))
-        directions(slopes, masses, basis.terms, self.axes.ordered, signs, RIDGE, steps, gains)
+        work = np.zeros((2, *basis.terms[:, 2:4].max(axis=0) + 2))
+        directions(slopes, masses, basis.terms, self.axes.ordered, signs, RIDGE, work, steps, gains)
         return steps, gains
 
     def _improved(self, fit: Fit, basis: Basis, rounds: int) -> Fit:

@@ -10,6 +10,7 @@ from scipy.special import ndtri
 from cbr import codec
 from cbr.cases import CaseBase
 from cbr.energy.adapted.expected import Scale
+from cbr.kernels.energy.adapted import LEAST_LOG_ODDS
 from cbr.learning.additive.scores import Scores
 from cbr.learning.state import State, check, stored
 from cbr.outcomes import Classes
@@ -134,5 +135,5 @@ class Link(NamedTuple):
 
 def softmax(logits: np.ndarray) -> np.ndarray:
     """No probability is 0, which is kept for a class that the curves never met."""
-    odds = np.exp(np.maximum(logits - logits.max(axis=-1, keepdims=True), -30))
+    odds = np.exp(np.maximum(logits - logits.max(axis=-1, keepdims=True), LEAST_LOG_ODDS))
     return odds / odds.sum(axis=-1, keepdims=True)

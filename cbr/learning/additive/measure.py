@@ -216,7 +216,9 @@ class Additive(Apportioned):
         self._weights = weights
         self._shown = np.flatnonzero(weights)
         self._coordinates = looks.coordinates(scores.axes, scores.masses, weights)
-        self._beyond = looks.Beyond(scores.axes, weights)
+        ends = looks.ends(scores.axes, weights, apart=self._open)
+        # As `interpolate` takes them.
+        self.ranks = self._shown, scores.basis.starts, self._coordinates, ends
         self._listed = looks.terms(scores.axes, weights, scores.count)
         self._terms = Terms(self._listed, mean=False, rooted=len(self._listed))
 
@@ -298,14 +300,15 @@ class Additive(Apportioned):
             for member in np.unique(members := _members(seen)).tolist():
                 rows = np.flatnonzero(members == member)
                 points[:count, rows] = scores.at(places.take(rows, 1), member).T * self.gain
-        interpolate(places, self._shown, scores.basis.starts, self._coordinates, points[count:])
-        if self._open:
-            self._beyond.add(table, values, places, points[count:])
+        interpolate(values, places, *self.ranks, points[count:])
         return Table(points, gaps=False)
 
     def similarity_of(self, keys: np.ndarray) -> np.ndarray:
         """exp(key), as a key is minus a distance."""
         return np.exp(keys)
+
+    def distance_of(self, keys: np.ndarray) -> np.ndarray:
+        return -keys
 
     def hardly_needs(self, names: frozenset[str]) -> bool:
         """Whether the scores are all but the same without those attributes."""

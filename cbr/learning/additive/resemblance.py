@@ -4,8 +4,6 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from cbr.cases import Table
-from cbr.kernels.learning.additive import RARE
 from cbr.kernels.similarity.distances import MISMATCH, SQUARED
 from cbr.learning.apportioning import shares_of
 from cbr.learning.encoding.axes import Axes
@@ -68,42 +66,17 @@ def overruled(axes: Axes, weights: np.ndarray, given: Mapping[str, float]) -> np
     return found
 
 
-class Beyond:
-    """Keeps values apart that the curves do not: those past the knots, and levels
-    without a slot.
+def ends(axes: Axes, weights: np.ndarray, *, apart: bool) -> np.ndarray:
+    """(axes that have a weight, 4), as `interpolate` takes them.
+
+    They keep values `apart` that the curves do not: those past the knots, whose distance grows as a
+    logarithm so that no outlier rules, and levels without a slot.
     """
-
-    def __init__(self, axes: Axes, weights: np.ndarray) -> None:
-        self._axes = axes
-        shown = np.flatnonzero(weights)
-        self._rows = np.flatnonzero(axes.ordered[shown])
-        self._ordered = shown[self._rows]
-        self._level_rows = np.flatnonzero(~axes.ordered[shown])
-        self._levels = shown[self._level_rows]
-        ends = np.array([axes.knots(axis)[[0, -1]] for axis in self._ordered]).reshape(-1, 2)
-        self._low, self._high = ends[:, :1], ends[:, 1:]
+    shown = np.flatnonzero(weights)
+    found = np.tile([0 if apart else -np.inf, np.inf, 1, 0], (len(shown), 1))
+    for row in np.flatnonzero(axes.ordered[shown] & apart):
+        low, high = axes.knots(shown[row])[[0, -1]]
         # The ranks span √12, so the distance goes on at about their slope.
-        spans = self._high / 12**0.5 - self._low / 12**0.5
-        self._units = np.where(spans > 0, spans, np.maximum(np.abs(self._high), 1))
-        self._roots = np.sqrt(weights[self._ordered, None])
-
-    def add(self, table: Table, values: np.ndarray, places: np.ndarray, out: np.ndarray) -> None:
-        """To the coordinates `out`. The distance grows as a logarithm, so no outlier rules."""
-        own = values[self._ordered]
-        past = (own < self._low) | (own > self._high)
-        if past.any():
-            rows, columns = np.nonzero(past & ~np.isnan(places[self._ordered]))
-            excess = own[rows, columns] - own[rows, columns].clip(
-                self._low[rows, 0], self._high[rows, 0]
-            )
-            with np.errstate(over="ignore"):
-                steps = np.arcsinh(excess / self._units[rows, 0]).clip(-1e3, 1e3)
-            out[self._rows[rows], columns] += steps * self._roots[rows, 0]
-        if len(self._levels) and (rare := places[self._levels] == RARE).any():
-            rows, columns = np.nonzero(rare)
-            axes = self._levels[rows]
-            # A level that no case has has a negative code.
-            codes = table.data[self._axes.columns[self._axes.owners[axes]], columns]
-            out[self._level_rows[rows], columns] = (
-                self._axes.sizes[axes] + 2 * np.abs(codes) + (codes < 0)
-            )
+        unit = high / 12**0.5 - low / 12**0.5
+        found[row] = low, high, unit or max(abs(high), 1), np.sqrt(weights[shown[row]])
+    return found

@@ -8,6 +8,7 @@ import numpy as np
 
 from cbr.cases import CaseBase, Table
 from cbr.kernels.learning.additive import GAP, RARE, look_up
+from cbr.lazy import cached_property
 from cbr.learning.encoding.axes import Axes, Basis
 from cbr.learning.encoding.features import digest
 from cbr.learning.state import check, parameters, stored
@@ -47,9 +48,10 @@ class Scores:
         return np.ascontiguousarray((steps * self._steps).T)
 
     def _summed(self, places: np.ndarray, table: np.ndarray, into: np.ndarray) -> np.ndarray:
-        out = np.zeros((places.shape[1], into[-1] + 1, self.count))
-        look_up(*self.basis.corners(places), table, into, out)
-        return out
+        """(rows, sums, scores)."""
+        out = np.zeros((into[-1] + 1, self.count, places.shape[1]))
+        look_up(np.ascontiguousarray(places), self.basis.terms, table, into, out)
+        return out.transpose(2, 0, 1)
 
     def at(self, places: np.ndarray, member: int = -1) -> np.ndarray:
         """(rows, scores), by one member or, for −1, by them all."""
@@ -64,10 +66,17 @@ class Scores:
 
     def by_axis(self, places: np.ndarray) -> np.ndarray:
         """(rows, axes, scores). Each axis of a pair gets half of its effect."""
-        alone, paired = np.split(self.by_term(places), [len(places)], axis=1)
-        for axes in self.basis.pairs.T:
-            np.add.at(alone.swapaxes(0, 1), axes, paired.swapaxes(0, 1) / 2)
-        return alone
+        out = np.zeros((len(places), self.count, places.shape[1]))
+        look_up(np.ascontiguousarray(places), *self._halves, out)
+        return out.transpose(2, 0, 1)
+
+    @cached_property
+    def _halves(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For `look_up`: each pair twice, at half its value, and once toward each of its axes."""
+        terms, axes = self.basis.terms, len(self.axes.sizes)
+        shares = np.repeat(np.where(terms[:, 1] < 0, 1, 0.5), self.basis.lengths)
+        toward = np.r_[terms[:, 0], terms[axes:, 1]]
+        return np.vstack([terms, terms[axes:]]), self.table * shares[:, None], toward
 
     def _names(self, cases: CaseBase) -> list[Any]:
         """Of the scores: the class that each raises, or else the outcome."""

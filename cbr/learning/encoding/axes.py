@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from cbr.cases import Attribute, Table
-from cbr.kernels.learning.additive import MOST_PAIRED, RARE, locate, spread
+from cbr.kernels.learning.additive import MOST_PAIRED, RARE, corners, locate
 from cbr.learning.encoding.features import amounts_of, columns_of, commonest, digest
 from cbr.learning.state import check, stored
 from cbr.learning.text.scores import TextScores, texts_of
@@ -17,6 +17,8 @@ MOST_KNOTS = 32
 MOST_LEVELS = 4096
 _FEWEST_KNOTS = 8
 _KNOTS_OF_TOKEN = 4
+# A category with more values, such as a name, gains one with too many of the retained cases.
+_MOST_LISTED = 256
 # The shares of the cases below the two lowest knots, and above the two highest.
 _TAILS = np.array([0.002, 0.015])
 
@@ -77,6 +79,18 @@ class Source(NamedTuple):
         return cls(attribute.name, attribute.kind, np.array(found, np.int64))
 
 
+class Levels(NamedTuple):
+    """The value of code c on axes[j] is slots[starts[j] + c], and that of a gap lies before those.
+
+    `unlisted` has the other sources that are coded.
+    """
+
+    axes: np.ndarray
+    starts: np.ndarray
+    slots: np.ndarray
+    unlisted: list[int]
+
+
 class Axes:
     """The axes of some attributes, in the order of their names.
 
@@ -113,38 +127,74 @@ class Axes:
     def bind(self, attributes: tuple[Attribute, ...]) -> None:
         """Find each attribute among the columns of a base, which may have others too."""
         self.columns = columns_of([source[:2] for source in self.sources], attributes)
+        self.axis_columns = self.columns[self.owners]
         self._coded = [j for j, column in enumerate(self.columns) if attributes[column].coded]
+        self._categories = [j for j in self._coded if not self.sources[j].has_parts]
+        self._category_columns = self.columns[self._categories].tolist()
+        self._levels: tuple[object, Levels | None] = None, None
+
+    def levels(self, table: Table) -> Levels:
+        """For the categories with few values. It is kept until one of them gains a value."""
+        vocabularies = [table.vocabularies[column] for column in self._category_columns]
+        versions = [each.version for each in vocabularies]
+        known, levels = self._levels
+        if levels is None or versions != known:
+            sizes = dict(zip(self._categories, (len(x.values) for x in vocabularies), strict=True))
+            listed = [j for j in self._categories if sizes[j] <= _MOST_LISTED]
+            tables = [self._of_codes(j, table, [np.nan, *range(sizes[j])]) for j in listed]
+            levels = Levels(
+                self.firsts[listed],
+                np.cumsum([1, *map(len, tables)])[:-1],
+                np.concatenate([[], *tables]),
+                [j for j in self._coded if j not in listed],
+            )
+            self._levels = versions, levels
+        return levels
+
+    def _of_codes(self, source: int, table: Table, codes: list[float]) -> np.ndarray:
+        """The slots of a category's codes. A level without one has a negative number of its own."""
+        column, own = int(self.columns[source]), np.array(codes)
+        slots = np.array([self.slot(source, table.value(column, code)) for code in codes])
+        size = len(self.sources[source].tokens) + RARE + 1
+        return np.where(slots == RARE, -(size + 2 * np.abs(own) + (own < 0)), slots)
 
     def values(self, table: Table, seen: np.ndarray | None = None) -> np.ndarray:
         """(axes, rows): numbers, the amounts of tokens, and the slots of levels; NaN for a gap.
 
         With `seen` (members, rows), a text is scored by a member that never met it.
         """
-        out = table.data[self.columns[self.owners]]
-        for j in self._coded:
+        out = table.data[self.axis_columns]
+        if not self._coded:
+            return out
+        levels = self.levels(table)
+        codes = np.fmax(out[levels.axes], -1).astype(np.int64)
+        out[levels.axes] = levels.slots.take(codes + levels.starts[:, None])
+        novel = (j for j in self._categories if self.columns[j] in table.novel)
+        for j in {*levels.unlisted, *novel} if table.novel else levels.unlisted:
             source, column, first = self.sources[j], int(self.columns[j]), self.firsts[j]
-            rows = out[first : first + source.width]
-            if source.has_parts:
-                if source.text:
-                    amounts = source.text([texts_of(table, column)], seen)
-                else:
-                    amounts = amounts_of(table, column, self._slots[j])
-                rows[:] = np.where(np.isnan(rows), np.nan, amounts.T)
-            elif len(table) == 1:
-                rows[0, 0] = self.slot(j, table.value(column, rows.item()))
+            if not source.has_parts:
+                codes, inverse = np.unique(table.data[column], return_inverse=True)
+                out[first] = self._of_codes(j, table, codes.tolist())[inverse]
+                continue
+            if source.text:
+                amounts = source.text([texts_of(table, column)], seen)
             else:
-                codes, inverse = np.unique(rows[0], return_inverse=True)
-                slots = [self.slot(j, table.value(column, code)) for code in codes.tolist()]
-                rows[0] = np.array(slots)[inverse]
+                amounts = amounts_of(table, column, self._slots[j])
+            out[first : first + source.width] = np.where(np.isnan(out[first]), np.nan, amounts.T)
         return out
 
     def slot(self, source: int, level: Any) -> float:
         return np.nan if level is None else self._slots[source].get(digest(level), -1) + RARE + 1
 
+    @property
+    def grid(self) -> tuple[np.ndarray, np.ndarray]:
+        """The knots of all axes, and where each axis's start."""
+        return self._knots, self._starts
+
     def places(self, values: np.ndarray) -> np.ndarray:
         """Where values (axes, rows) lie among the slots."""
-        places = np.array(values, order="C")
-        locate(places, self._knots, self._starts)
+        places = np.empty(values.shape)
+        locate(np.ascontiguousarray(values), *self.grid, places)
         return places
 
     def get_state(self) -> dict[str, Any]:
@@ -187,17 +237,12 @@ class Basis:
         self.starts, self.size = np.cumsum(self.lengths) - self.lengths, int(self.lengths.sum())
         self.terms = np.ascontiguousarray(np.c_[terms, self.starts])
 
-    def corners(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(rows, terms, 4) twice: the slots around each row, and how much it has of each."""
-        shape = (places.shape[1], len(self.terms), 4)
-        slots, amounts = np.empty(shape, np.int32), np.empty(shape, np.float32)
-        spread(places, self.terms, slots, amounts)
-        return slots, amounts
-
     def matrix(self, places: np.ndarray) -> Any:
-        """The same as a sparse (rows, slots)."""
-        slots, amounts = self.corners(places)
-        ends = np.arange(len(slots) + 1, dtype=np.int32) * slots[0].size
+        """Sparse (rows, slots): how much each row has of each slot."""
+        slots, amounts = (
+            each.reshape(-1, places.shape[1]).T for each in corners(places, self.terms)
+        )
+        ends = np.arange(len(slots) + 1, dtype=np.int32) * slots.shape[1]
         matrix = sparse.csr_array((amounts.ravel(), slots.ravel(), ends), (len(slots), self.size))
         matrix.eliminate_zeros()
         return matrix
