@@ -33,7 +33,7 @@ def shared_data():
 def _restore_resources():
     threads, memory = resources.threads(), resources.memory()
     yield
-    cbr.configure(threads=threads, memory=memory)
+    cbr.configure(threads=threads, memory=memory, precompile=True)
 
 
 def pytest_make_parametrize_id(val, argname):

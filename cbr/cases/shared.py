@@ -87,7 +87,8 @@ def detached(value: Any) -> Any:
 class Vocabulary:
     """The distinct values of a column. It only grows, so a code keeps its meaning.
 
-    `mutable` says whether any value must be copied before it is handed out. Vectors are held as
+    `mutable` says whether any value must be copied before it is handed out, and `flat` that
+    all are texts, whole numbers or booleans. Vectors are held as
     one array, which first has room for the `expected` number of them. `version` is a new object
     whenever a value has been added.
     """
@@ -95,6 +96,7 @@ class Vocabulary:
     def __init__(self) -> None:
         self.values: list[Any] | Vectors = []
         self.mutable, self.expected = False, 0
+        self.flat = True
         self.version = object()
         # By the name under which a measure stores its embeddings, and then by code.
         self.embeddings: dict[str, dict[int, Any]] = {}
@@ -146,6 +148,7 @@ class Vocabulary:
             with self._lock:
                 if key not in self._codes:
                     self.mutable |= type(value) not in _PLAIN
+                    self.flat &= type(value) in (str, int, bool)
                     if not self.values and (vector := as_vector(value)) is not None:
                         self.values = Vectors(value, vector, self.expected)
                     self.values.append(detached(value))

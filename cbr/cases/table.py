@@ -20,6 +20,7 @@ from cbr.errors import InputError, shown, warn
 Column = np.ndarray | Sequence[Any]
 # Values of these types tend to recur in a column, so each is coded once.
 _REPEATING = frozenset({str, int, bool, dt.date, dt.datetime})
+_FLAT_KINDS = frozenset({"number", "boolean", "category", "text"})
 _NUMBERS = frozenset({float, int})
 
 
@@ -142,15 +143,22 @@ class Table:
         return self.vocabularies[column].values[int(number)]
 
     def _decoded(self, column: int, numbers: list[float]) -> list[Any]:
-        if not (self.gaps or self.novel):
-            vocabulary, attribute = self.vocabularies.get(column), self.attributes[column]
+        vocabulary, attribute = self.vocabularies.get(column), self.attributes[column]
+        if not (self.gaps and math.isnan(sum(numbers))) and column not in self.novel:
             if vocabulary is not None and not vocabulary.mutable:
-                known = vocabulary.values
-                return [known[int(code)] for code in numbers]
+                return list(map(vocabulary.values.__getitem__, map(int, numbers)))
             if attribute.kind == "number":
-                whole = attribute.integral
-                return [int(x) if x.is_integer() else x for x in numbers] if whole else numbers
+                if not attribute.integral:
+                    return numbers
+                if all(map(float.is_integer, numbers)):
+                    return list(map(int, numbers))
         return [detached(self.value(column, number)) for number in numbers]
+
+    def is_flat(self) -> bool:
+        """Whether its values can only be texts, finite numbers, booleans and gaps."""
+        coded = (*self.vocabularies.values(), *self.novel.values())
+        kinds = {each.kind for each in self.attributes}
+        return kinds <= _FLAT_KINDS and all(each.flat for each in coded)
 
     def values(self, column: int) -> list[Any]:
         """A column as Python values that are the caller's own."""

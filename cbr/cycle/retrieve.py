@@ -14,6 +14,7 @@ from cbr.cases.query.filters import Filter
 from cbr.cases.strict_json import jsonable
 from cbr.errors import LimitError, check_count, check_number
 from cbr.lazy import cached_property
+from cbr.learning.apportioning import Apportioned
 from cbr.progress import track
 from cbr.search.base import Found
 from cbr.similarity.base import Similarity, checked_weights
@@ -59,12 +60,24 @@ class Match:
         Returns:
             A new dictionary for `json.dumps`. A gap is None, a set a list, and a date its text.
         """
-        own = self.__dict__
-        if "_block" in own:  # one look-up for all, and not one through `__getattr__` for each
-            row, rank = divmod(own["_place"], own["_block"].width)
-            details = own["_block"].details(row)
-            own = {name: getattr(details, name)[rank] for name in _FIELDS[2:]} | own
-        return jsonable({name: own[name] for name in _FIELDS})
+        if "_block" not in self.__dict__:
+            return jsonable(attrs.asdict(self, recurse=False))
+        details, rank = self._details()
+        return {
+            "id": jsonable(self.id),
+            "similarity": self.similarity,
+            "coverage": details.coverage[rank],
+            "case": dict(details.case[rank]) if details.flat else jsonable(details.case[rank]),
+            "parts": dict(details.parts[rank]),
+            "identical": details.identical[rank],
+            "words": {name: list(words) for name, words in details.words[rank].items()},
+        }
+
+    def _details(self) -> tuple["_Details", int]:
+        """For a match that an engine made: those of its query's matches, and its place there."""
+        block = self.__dict__["_block"]
+        row, rank = divmod(self.__dict__["_place"], block.width)
+        return block.details(row), rank
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
         return Match, attrs.astuple(self, recurse=False)
@@ -75,8 +88,8 @@ class Match:
             """Most fields cost as much as the search, so `matches` leaves them until read."""
             if name not in _FIELDS[2:]:
                 raise AttributeError(f"A match has no attribute {name!r}.")
-            row, rank = divmod(self._place, self._block.width)
-            return getattr(self._block.details(row), name)[rank]
+            details, rank = self._details()
+            return getattr(details, name)[rank]
 
 
 class _Details:
@@ -99,7 +112,23 @@ class _Details:
         return self._measure.matched_words(self._query, self._found.situations)
 
     @cached_property
+    def flat(self) -> bool:
+        """Whether every value is JSON as it stands."""
+        return all(table.is_flat() for table in (self._found.situations, self._found.extras))
+
+    @cached_property
+    def differences(self) -> np.ndarray:
+        """(attributes, cases): each case's floats less the query's."""
+        return self._found.situations.data - self._query.data
+
+    @cached_property
+    def key_parts(self) -> tuple[list[str], np.ndarray]:
+        return self._measure.key_parts(self._query, self._found.situations)
+
+    @cached_property
     def _compared(self) -> tuple[list[dict[str, float]], list[float]]:
+        if isinstance(self._measure, Apportioned):
+            return self._measure.parts_from(self._query, self._found.situations, *self.key_parts)
         return self._measure.parts(self._query, self._found.situations)
 
     @property
@@ -134,13 +163,9 @@ def matches_of_each(index: CaseIndex, queries: Table, found: Found) -> list[list
     cases = index.cases.take(positions.ravel())
     block, made = _Block(cases, index.measure, queries, width), []
     similarities = index.measure.similarity_of(keys.ravel()).tolist()
-    new, put = object.__new__, object.__setattr__
     for place, id in enumerate(cases.id_list):
-        match = new(Match)
-        put(match, "id", id)
-        put(match, "similarity", similarities[place])
-        put(match, "_block", block)
-        put(match, "_place", place)
+        match = object.__new__(Match)
+        match.__dict__.update(id=id, similarity=similarities[place], _block=block, _place=place)
         made.append(match)
     if count == 1 and (not width or keys[0, -1] > -np.inf):
         return [made]

@@ -1,6 +1,6 @@
 """The answer to one query, with its reasons."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -8,6 +8,7 @@ import numpy as np
 
 from cbr.cases import Id, Table
 from cbr.cases.strict_json import jsonable
+from cbr.cycle.adaptation.curves import Curves
 from cbr.cycle.consult.questions import questions
 from cbr.cycle.corrections import Corrected, pull_on
 from cbr.cycle.explain import attribution
@@ -53,6 +54,9 @@ class Solution:
     _PARTS = ("outcome", "energies", "probabilities", "confidence", "margin", "matches")
     _TRUST = ("has_evidence", "familiarity", "novelties", "questions")
     _REASONS = ("supporting", "opposing", "baseline", "contributions", "adjustments", "explanation")
+
+    _made: Sequence[Match] = ()
+    _own_effects: attribution.Effects | None = None
 
     def __init__(self, trust: "Trust", row: int, query: Table) -> None:
         self._trust = trust
@@ -123,8 +127,7 @@ class Solution:
         if level is not None:
             name = "interval" if self._answers.near.outcome_type.interpolates else "outcome_set"
             found[name] = jsonable(getattr(self, name)(level))
-        best = self.matches[:count] if "matches" in self.__dict__ else self._best(count)
-        found["matches"] = [match.to_dict() for match in best]
+        found["matches"] = [match.to_dict() for match in self._best(count)]
         for side in ("supporting", "opposing", "adjustments") * explain:
             found[side] = [evidence.to_dict() for evidence in getattr(self, side)[:count]]
         return found
@@ -244,8 +247,11 @@ class Solution:
         return self._answers.near.ranked(self._row)
 
     def _best(self, count: int | None) -> list[Match]:
-        positions, keys, _ = self._ranked
-        return matches(self._answers.near.index, self._query, positions[:count], keys[:count])
+        """The matches that were made for more cases serve again, with what was read of them."""
+        positions, keys, _ = (each[:count] for each in self._ranked)
+        if len(self._made) < len(positions):
+            self._made = matches(self._answers.near.index, self._query, positions, keys)
+        return list(self._made[:count])
 
     @cached_property
     def matches(self) -> list[Match]:
@@ -301,8 +307,17 @@ class Solution:
 
     def _moves(self, answers: Answers) -> dict[str, float]:
         if curves := self._trust.state.model.reuse.curves:
-            return attribution.curve_contributions(answers, self._row, self._query, curves)
+            effects = self._effects(answers, curves)
+            return attribution.curve_contributions(
+                answers, self._row, effects, curves, self.baseline
+            )
         return attribution.contributions(answers, self._row, self._query, self._adapted)
+
+    def _effects(self, answers: Answers, curves: Curves) -> attribution.Effects:
+        """The query's. `answers` are those before any correction, and so always the same."""
+        if self._own_effects is None:
+            self._own_effects = attribution.effects_of(answers, self._row, curves, self._query)
+        return self._own_effects
 
     @cached_property
     def _adapted(self) -> list[attribution.Adjustment]:
@@ -313,7 +328,8 @@ class Solution:
         if isinstance(answers, Corrected):
             answers = answers.before()
         if reuse.curves is not None:
-            return attribution.grid(answers, self._row, self._query, reuse.curves, self._precedents)
+            effects = self._effects(answers, reuse.curves)
+            return attribution.grid(answers, self._row, effects, reuse.curves, self._precedents)
         return attribution.adjustments(answers, self._row, self._query, reuse.adaptation)
 
     @cached_property
@@ -330,12 +346,12 @@ class Solution:
     @cached_property
     def _precedents(self) -> list[Match]:
         """The few best matches that a person is shown."""
-        index, (positions, keys, _) = self._answers.near.index, self._ranked
         group = self._trust.state.model.recipe.group
         order = attribution.foremost(self._answers, self._row)[:MOST_WEIGHED]
-        slots = order[attribution.distinct(index.cases, positions[order], group)]
-        slots = slots[: attribution.GRID]
-        return matches(index, self._query, positions[slots], keys[slots])
+        cases, positions = self._answers.near.index.cases, self._ranked[0][order]
+        slots = order[attribution.distinct(cases, positions, group)[: attribution.GRID]].tolist()
+        best = self._best(max(MOST_WEIGHED, max(slots) + 1))
+        return [best[slot] for slot in slots]
 
     @cached_property
     def explanation(self) -> str:
@@ -345,18 +361,16 @@ class Solution:
         return "\n".join(Explainer(self, self._answers, self._row, self._query).sentences())
 
     def _side(self, sign: int) -> list[Evidence]:
-        answer = self._answers.targets[self._row]
-        agreeing = self._type.siding(self._ranked[2][:MOST_WEIGHED], answer)
-        side = [
-            evidence
-            for evidence, agrees in zip(self._evidence, agreeing, strict=True)
-            if agrees == (sign > 0) and sign * evidence.effect >= 0
-        ]
-        return sorted(side, key=lambda evidence: -sign * evidence.effect)
+        best, effects, agreeing = self._evidence
+        slots = np.flatnonzero((agreeing == (sign > 0)) & (sign * effects >= 0))
+        slots = slots[np.argsort(-sign * effects[slots], kind="stable")]
+        return list(map(Evidence, map(best.__getitem__, slots.tolist()), effects[slots].tolist()))
 
     @cached_property
-    def _evidence(self) -> list[Evidence]:
+    def _evidence(self) -> tuple[list[Match], np.ndarray, np.ndarray]:
+        """The best matches, the effect of each, and whether it agrees with the answer."""
         answers, row = self._answers, self._row
+        agreeing = self._type.siding(self._ranked[2][:MOST_WEIGHED], answers.targets[row])
         if isinstance(answers, Corrected) and not self._type.categorical:
             answers = answers.plain  # the energy has not scored what only a correction offers
         best = self._best(MOST_WEIGHED)
@@ -364,14 +378,14 @@ class Solution:
         winner = answers.winners[row]
         rivals[winner] = False
         if not rivals.any() or len(best) < 2 or not self.has_evidence:
-            return [Evidence(match, 0.0) for match in best]
+            return best, np.zeros(len(best)), agreeing
         variants = self._without_each(answers.near, len(best))
         without = answers.energy.energies(variants, answers.bandwidth)
-        energies = np.vstack([answers.raw[row], without])
+        energies = np.concatenate([answers.raw[row : row + 1], without])
         with np.errstate(invalid="ignore"):
             leads = self._type.rival(energies[:, rivals]) - energies[:, winner]
-            effects = np.nan_to_num(leads[0] - leads[1:], posinf=np.inf, neginf=-np.inf)
-        return list(map(Evidence, best, effects.tolist()))
+            effects = leads[0] - leads[1:]
+        return best, np.where(np.isnan(effects), 0.0, effects), agreeing
 
     def _without_each(self, near: Neighbourhoods, count: int) -> Neighbourhoods:
         """The query `count` times, each time without one of its best cases."""

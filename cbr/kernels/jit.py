@@ -45,10 +45,13 @@ class _Deferral:
         self._spent = 0.0
 
     def __call__(self, *arguments: Any) -> Any:
-        cached = not self._spent and isinstance(self._cache, KernelCache) and self._cache.has_code()
-        if cached or self._spent > _PATIENCE or resources.precompiles():
+        if resources.precompiles() or self._spent > _PATIENCE or self._is_cached():
             return self._compile(*arguments)
         return self._run_twin
+
+    def _is_cached(self) -> bool:
+        """The disk is read at the first call only."""
+        return not self._spent and isinstance(self._cache, KernelCache) and self._cache.has_code()
 
     def _run_twin(self, *arguments: Any) -> Any:
         start = time.thread_time()

@@ -1,6 +1,7 @@
 """The exact split of a learned distance by attribute."""
 
 import abc
+from itertools import compress, repeat
 from typing import TypeVar
 
 import numpy as np
@@ -40,9 +41,9 @@ class Apportioned(Ensemble):
     def _strengths(self) -> np.ndarray:
         """(attributes,): how much each counts, in any unit."""
 
-    @abc.abstractmethod
     def _apportioned(self, query: Table, cases: Table) -> np.ndarray:
         """(attributes, cases): in proportion to the shares, from rows not encoded."""
+        raise NotImplementedError("A measure defines this, or else _keys_and_shares.")
 
     @property
     def importances(self) -> dict[str, float]:
@@ -54,13 +55,16 @@ class Apportioned(Ensemble):
         self._check_fitted()
         return ranked(self._names, shares_of(self._strengths()))
 
+    def _keys_and_shares(self, query: Table, cases: Table) -> tuple[np.ndarray, np.ndarray]:
+        """The key of each case, and `_apportioned`."""
+        return self.keys(self.encode(query), self.encode(cases))[0], self._apportioned(query, cases)
+
     def key_parts(self, query: Table, cases: Table) -> tuple[list[str], np.ndarray]:
         """The attributes, and (attributes, cases) each one's part of each case's key."""
-        (keys,) = self.keys(self.encode(query), self.encode(cases))
-        amounts, order = self._apportioned(query, cases), np.argsort(self._columns)
-        totals = amounts.sum(axis=0)
-        parts = amounts * np.divide(keys, totals, out=np.zeros_like(keys), where=totals > 0)
-        return [self._names[j] for j in order], parts[order]
+        keys, amounts = self._keys_and_shares(query, cases)
+        order, totals = self._columns.argsort(), amounts.sum(axis=0)
+        parts = amounts[order] * (keys / np.where(totals > 0, totals, np.inf))
+        return list(map(self._names.__getitem__, order.tolist())), parts
 
     def parts(self, query: Table, cases: Table) -> tuple[list[dict[str, float]], list[float]]:
         """A case's parts sum to its similarity. Each attribute that the query gives begins with
@@ -73,13 +77,21 @@ class Apportioned(Ensemble):
         Returns:
             For each case its parts by attribute, and the share of weight that was compared.
         """
-        names, parts = self.key_parts(query, cases)
-        order = np.argsort(self._columns)
-        known = ~np.isnan(query.data + cases.data)[self._columns[order]]
-        listed = ~np.isnan(query.data[self._columns[order], 0]) | parts.any(axis=1)
-        listed |= not listed.any()
-        whole, keys = shares_of(self._strengths()[order][listed]), parts.sum(axis=0)
-        lost = (1 - self.similarity_of(keys)) * parts[listed] / np.where(keys, keys, 1)
-        names = [name for name, shown in zip(names, listed, strict=True) if shown]
-        found = [dict(zip(names, row, strict=True)) for row in (whole - lost.T).tolist()]
-        return found, (whole @ known[listed]).clip(max=1).tolist()
+        return self.parts_from(query, cases, *self.key_parts(query, cases))
+
+    def parts_from(
+        self, query: Table, cases: Table, names: list[str], parts: np.ndarray
+    ) -> tuple[list[dict[str, float]], list[float]]:
+        """`parts`, given the `key_parts`."""
+        order = self._columns.argsort()
+        asked = query.data[self._columns[order]]
+        known = ~np.isnan(asked + cases.data[self._columns[order]])
+        listed = (asked == asked) | (parts != 0)
+        listed |= ~listed.any(axis=0)
+        strengths = self._strengths()[order, None] * listed
+        strengths += listed & ~strengths.any(axis=0)
+        whole, keys = strengths / strengths.sum(axis=0), parts.sum(axis=0)
+        left = whole - parts * ((1 - self.similarity_of(keys)) / np.where(keys, keys, 1))
+        pairs = map(zip, repeat(names), left.T.tolist())
+        found = map(dict, pairs if listed.all() else map(compress, pairs, listed.T.tolist()))
+        return list(found), np.minimum((whole * known).sum(axis=0), 1).tolist()

@@ -275,10 +275,10 @@ class Curves(Adaptation):
         lacking = self.measure.unknown(places, index.absent)
         places[lacking] = np.nan
         effects = scores.by_axis(places)
-        for unknown, rows in _patterns(lacking):
+        for unknown, rows in _patterns(lacking) if lacking.any() else ():
             if unknown.any():
                 effects[rows] += self._moments.implied(places.take(rows, 1), unknown)
-        effects = np.add.reduceat(effects, scores.axes.firsts, axis=1)
+        effects = scores.axes.by_attribute(effects, 1)
         return scores.axes.names, self._by_class(index, self.link.linear(effects))
 
     def adapted(self, cases: CaseBase, queries: Table, positions: np.ndarray) -> np.ndarray:

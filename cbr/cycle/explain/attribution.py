@@ -24,6 +24,8 @@ _STEPS = 48
 _NOTABLE, _NOTABLE_IN_NOISE = 0.05, 0.25
 GRID = 5  # precedents
 UNEXPLAINED = "(unexplained)"
+# The attributes, and (rows, attributes) what each adds.
+Effects = tuple[list[str], np.ndarray]
 
 
 @attrs.frozen
@@ -96,6 +98,9 @@ def foremost(answers: Answers, row: int) -> np.ndarray:
 
 def distinct(cases: CaseBase, positions: np.ndarray, group: str | None) -> np.ndarray:
     """The slots of ranked cases that are no copy of an earlier one, nor of the same subject."""
+    rows = cases.situations.take(positions).data.T + 0.0
+    if group is None and len(set(map(np.ndarray.tobytes, rows))) == len(rows):
+        return np.arange(len(rows))
     some = cases.take(positions)
     _, slots = np.unique(
         np.c_[copy_groups(some.situations), some.outcomes], axis=0, return_index=True
@@ -131,10 +136,8 @@ def recency_effect(answers: Answers, row: int) -> tuple[float, float] | None:
     return (other, final) if apart >= _NOTABLE_IN_NOISE * scale.noise else None
 
 
-def _effects(
-    answers: Answers, row: int, curves: Curves, table: Table
-) -> tuple[list[str], np.ndarray]:
-    """The attributes, and (rows, attributes) their effects on a number or on the answer's odds."""
+def effects_of(answers: Answers, row: int, curves: Curves, table: Table) -> Effects:
+    """Of the attributes of some rows, on a number or on the answer's odds."""
     names, effects = curves.effects(answers.near.index, table)
     if answers.near.outcome_type.interpolates:
         return names, effects[:, :, 0]
@@ -158,7 +161,7 @@ def _in_units(curves: Curves, effects: np.ndarray, starts: np.ndarray) -> np.nda
 
 
 def grid(
-    answers: Answers, row: int, query: Table, curves: Curves, found: list[Match]
+    answers: Answers, row: int, effects: Effects, curves: Curves, found: list[Match]
 ) -> list[Adjustment]:
     """An appraiser's grid of a few of the query's matches, which adds up to the answer.
 
@@ -174,8 +177,8 @@ def grid(
     stored = starts = _values(answers, row, positions)
     if not near.outcome_type.interpolates:
         starts = near.expected.cases[row, slots, answers.winners[row]]
-    names, own = _effects(answers, row, curves, query)
-    _, theirs = _effects(answers, row, curves, near.index.cases.situations.take(positions))
+    names, own = effects
+    _, theirs = effects_of(answers, row, curves, near.index.cases.situations.take(positions))
     # A case stands for the query in what the query leaves out.
     changes = _in_units(curves, (own - theirs) * (own != 0), starts)
     explained = stored + changes.sum(axis=1)
@@ -263,11 +266,10 @@ def contributions(
 
 
 def curve_contributions(
-    answers: Answers, row: int, query: Table, curves: Curves
+    answers: Answers, row: int, own: Effects, curves: Curves, start: float
 ) -> dict[str, float]:
     """The curves' effects. What the precedents add is shared out among them by size."""
-    start = baseline(answers, row)
-    names, effects = _effects(answers, row, curves, query)
+    names, effects = own
     (moves,) = _in_units(curves, effects, np.array([start]))
     shares = np.abs(moves) if moves.any() else np.ones(len(names))
     moves += (_answered(answers, row) - start - moves.sum()) * shares / shares.sum()

@@ -15,7 +15,6 @@ from cbr.cycle.retrieve import Match, matches
 from cbr.cycle.reuse import Answers
 from cbr.cycle.trust.scales import UNFAMILIAR
 from cbr.formatting import clipped, listed, percent, rounded, similarity_text
-from cbr.lazy import cached_property
 
 if TYPE_CHECKING:
     from cbr.cycle.solution import Solution
@@ -25,6 +24,8 @@ _NAMED = 3  # attributes in one list
 _LONGEST = 60
 # Numbers agree if they lie within this many standard deviations.
 _NEAR = 0.25
+# Two levels are so many apart, and no numbers further.
+_FAR = 2
 # A contribution below this share of the greatest is not worth a mention.
 _SLIGHT = 0.1
 
@@ -202,6 +203,8 @@ class Explainer:
         slots = np.flatnonzero(
             ~self.kind.agree(outcomes, self.target, self.kind.spread(index.cases))
         )
+        if len(slots) and slots[0] < len(self.solution._made):
+            return self.solution._made[slots[0]]
         if not len(slots) and index.cases.schema.has_classes:
             other = Filter(index.cases, {self.name: Not([self.answer])})
             other.conditions += getattr(index.search.filter, "conditions", [])
@@ -215,12 +218,15 @@ class Explainer:
             return name
         return f"{name} ({_text(match.case[name])}; query: {_text(self.asked[name])})"
 
-    @cached_property
+    @property
     def _spreads(self) -> np.ndarray:
         """By attribute; 0 where values can only be equal or not."""
-        table = self.index.cases.situations
-        sample = np.ma.masked_invalid(table.data[:, :: len(table) // 1000 + 1])
-        return sample.std(axis=1).filled(0) * [not each.coded for each in table.attributes]
+        if "spreads" not in self.index.cache:
+            table = self.index.cases.situations
+            sample = np.ma.masked_invalid(table.data[:, :: len(table) // 1000 + 1])
+            ordered = [not each.coded for each in table.attributes]
+            self.index.cache["spreads"] = sample.std(axis=1).filled(0) * ordered
+        return self.index.cache["spreads"]
 
     def _compared(self, match: Match) -> str:
         """Agreement in the attributes that moved the answer most, and the costliest differences."""
@@ -231,13 +237,12 @@ class Explainer:
             return " It is identical to the query" + (
                 "." if agrees else ", but turned out otherwise."
             )
-        case = cases.situations.take(cases.positions([match.id]))
-        with np.errstate(divide="ignore", invalid="ignore"):
-            gaps = np.abs(case.data - self.query.data)[:, 0]
-            units = np.where(gaps == 0, 0, gaps / self._spreads).clip(max=2)
+        details, rank = match._details()
+        gaps = np.abs(details.differences[:, rank])
+        units = (gaps / np.maximum(self._spreads, gaps / _FAR + 5e-324)).tolist()
         apart = {name: x for name, x in zip(cases.schema.names, units, strict=True) if x == x}
-        names, parts = self.index.measure.key_parts(self.query, case)
-        costs = dict(zip(names, -parts[:, 0], strict=True)) or apart
+        names, parts = details.key_parts
+        costs = dict(zip(names, (-parts[:, rank]).tolist(), strict=True)) or apart
         words = {name: found for name, found in match.words.items() if found and apart.get(name)}
         order = [x for x in self.solution.contributions or apart if x in apart and x not in words]
         agreeing = [name for name in order if apart[name] <= _NEAR][:_NAMED]

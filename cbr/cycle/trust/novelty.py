@@ -47,13 +47,15 @@ def novelties(state: State, query: Table) -> list[Novelty]:
     if state.model.scales.abridged or state.is_abridged:
         return []  # the erased cases may have had any value
     recipe, found = state.model.recipe, []
-    first = state.index.cases.situations[:_FIRST].data
-    for column, number in enumerate(query.data[:, 0].tolist()):
+    first, asked = state.index.cases.situations[:_FIRST].data, query.data
+    vouched = (first == asked).any(axis=1)
+    ranged = np.array([each.kind in _RANGED for each in query.attributes])
+    vouched |= ranged & (first <= asked).any(axis=1) & (first >= asked).any(axis=1)
+    for column in np.flatnonzero(~vouched & (asked == asked)[:, 0]).tolist():
         name, kind = query.attributes[column].name, query.attributes[column].kind
+        number = asked.item(column)
         # A new subject and a later date are what a query is expected to have.
         if name in (recipe.group, recipe.time) or kind not in _RANGED + _LEVELLED:
-            continue
-        if number != number or _covers(first[column], number, kind):
             continue
         known = state.everything.situations.data[column][state.status != REMOVED]
         if _covers(known, number, kind) or np.isnan(known).all():

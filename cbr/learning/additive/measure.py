@@ -115,7 +115,7 @@ class Additive(Apportioned):
         scores = Scores(state)
         some = training.places.take(rng.permutation(len(training.cases))[:_ROWS_FOR_STRENGTHS], 1)
         effects = scores.by_axis(some)
-        by_attribute = np.add.reduceat(effects, axes.firsts, axis=1)
+        by_attribute = axes.by_attribute(effects, 1)
         state["strengths"] = _spreads(by_attribute)
         state["interactions"] = _spreads(scores.by_term(some))
         state["gain"] = 1 / np.array([_spreads(effects.sum(axis=1)) or 1.0])
@@ -279,6 +279,8 @@ class Additive(Apportioned):
     def axes_of(self, names: frozenset[str]) -> np.ndarray:
         """Which axes belong to those attributes."""
         axes = self.scores.axes
+        if not names:
+            return np.zeros(len(axes.owners), bool)
         return np.array([name in names for name in axes.names])[axes.owners]
 
     def _places(self, values: np.ndarray) -> np.ndarray:
@@ -289,11 +291,13 @@ class Additive(Apportioned):
         return places
 
     def _points(self, table: Table, seen: np.ndarray | None) -> Table:
+        values = self.scores.axes.values(table, seen)
+        return self._placed(values, self._places(values), seen)
+
+    def _placed(self, values: np.ndarray, places: np.ndarray, seen: np.ndarray | None) -> Table:
         """The scores, and then the attributes."""
         scores, count = self.scores, self.scores.count
-        values = scores.axes.values(table, seen)
-        places = self._places(values)
-        points = np.empty((len(self._listed), len(table)))
+        points = np.empty((len(self._listed), values.shape[1]))
         if seen is None:
             points[:count] = scores.at(places).T * self.gain
         else:
@@ -342,16 +346,16 @@ class Additive(Apportioned):
     def _strengths(self) -> np.ndarray:
         return self._attribute_strengths
 
-    def _apportioned(self, query: Table, cases: Table) -> np.ndarray:
+    def _keys_and_shares(self, query: Table, cases: Table) -> tuple[np.ndarray, np.ndarray]:
         scores, count = self.scores, self.scores.count
-        apart = np.subtract(
-            *(scores.by_axis(self._places(scores.axes.values(x))) for x in (query, cases))
-        )
-        squares = np.vecdot(apart, apart.sum(axis=1, keepdims=True)).T * self.gain**2
-        local = self._terms.locals(self.encode(query), self.encode(cases))[:, 0]
-        columns = self._terms.columns
-        squares[self._shown[columns[columns >= count] - count]] += local[columns >= count]
-        return np.add.reduceat(squares, scores.axes.firsts)
+        values = np.concatenate([scores.axes.values(x) for x in (query, cases)], axis=1)
+        places = self._places(values)
+        points, effects = self._placed(values, places, None), scores.by_axis(places)
+        sides, apart = (points[:1], points[1:]), effects[0] - effects[1:]
+        squares = (apart * apart.sum(axis=1, keepdims=True)).sum(axis=2).T * self.gain**2
+        columns = self._terms.columns - count
+        squares[self._shown[columns[columns >= 0]]] += self._terms.locals(*sides)[columns >= 0, 0]
+        return self.keys(*sides)[0], scores.axes.by_attribute(squares)
 
     @property
     def logarithmic(self) -> bool:

@@ -183,6 +183,11 @@ class Axes:
             out[first : first + source.width] = np.where(np.isnan(out[first]), np.nan, amounts.T)
         return out
 
+    def by_attribute(self, amounts: np.ndarray, axis: int = 0) -> np.ndarray:
+        """Amounts by axis, summed over the axes of each attribute."""
+        same = len(self.firsts) == len(self.owners)
+        return amounts if same else np.add.reduceat(amounts, self.firsts, axis=axis)
+
     def slot(self, source: int, level: Any) -> float:
         return np.nan if level is None else self._slots[source].get(digest(level), -1) + RARE + 1
 
