@@ -185,7 +185,7 @@ class Table:
         most = limits.MAGNITUDE
         for j, each in enumerate(self.attributes):
             value: Any = row.get(each.name)
-            number = None
+            number: float | None = None
             if type(value) is str:
                 if j in self.vocabularies:
                     number = self.vocabularies[j].find_text(value)

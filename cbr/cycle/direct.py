@@ -39,6 +39,7 @@ class _Direct:
         cases, observed = reuse.curves.of_cases(index, np.arange(len(index)))
         levels = axes.levels(index.cases.situations)
         self._width = cases.shape[1]
+        self._keys = list(map(self._type.key, self._type.columns([])))
         self._arguments = (
             (axes.axis_columns, scores.unlearnt_gaps, *levels[:3], *axes.grid),
             (scores.basis.terms, scores.table, measure.gain, *measure.ranks),
@@ -87,7 +88,7 @@ class _Direct:
         return {
             "outcome": self._type.answer(winner),
             "confidence": min(1.0, shares[winner]),
-            "probabilities": dict(zip(self._type.labels, shares, strict=True)),
+            "probabilities": dict(zip(self._keys, shares, strict=True)),
         }
 
 
@@ -120,4 +121,4 @@ def solution(state: State, query: Queries, general: Callable[[], Trust]) -> Solu
     if type(query) is not Queries or query.absent or query.table.novel:
         return None
     parts = run.direct.parts(query.table.array)
-    return parts and Solution._begun(parts, state.index.outcome_type, query.table, general)
+    return Solution._begun(parts, state.index.outcome_type, query.table, general) if parts else None

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import cbr
 from cbr.cases.frames import to_frame
+from cbr.errors import InputError
 
 CASES = cbr.CaseBase.from_table({"town": ["Ely", "a\0b", "7"]}).situations
 LABELS = st.sampled_from(["Ely", "ely", "a\0b", "a\0c", "7", " ", "Rye", None])
@@ -23,5 +24,5 @@ def test_it_equals_coding_each_row(labels, dtype):
 
 def test_a_bad_value_is_reported_with_its_row():
     engine = cbr.Engine(cbr.CaseBase.from_table({"x": np.arange(4.0), "y": list("aabb")}, "y"))
-    with pytest.raises(cbr.InputError, match="row 2 .*'many'"):
+    with pytest.raises(InputError, match=r"row 2 .*'many'"):
         engine.predict(pd.DataFrame({"x": ["1", "1", "many"]}, dtype="string"))

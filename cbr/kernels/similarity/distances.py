@@ -120,6 +120,7 @@ def _term_by_term(*arguments: Any) -> None:
             counts = np.where(gaps, 0 if skip else weight, counts)
         if len(parts):
             parts[t] = (amounts / counts)[0]
+            continue
         sums = root if t < rooted else total
         sums += amounts
         compared = compared + counts
