@@ -9,8 +9,8 @@ from pathlib import Path
 import cbr
 
 # The modules that programs may import from. They, and no others, have `__all__`.
-_PACKAGES = """cases cli cycle dask energy errors estimators evaluation learning maintenance plot
-readers report serve similarity similarity.local storage testing typing"""
+_PACKAGES = """cases cli cycle dask energy errors estimators evaluation learning maintenance onnx
+plot readers report serve similarity similarity.local storage testing typing"""
 PUBLIC = ["cbr", *(f"cbr.{name}" for name in _PACKAGES.split())]
 # The reference has every member of these. Other classes have inner methods too, such as a
 # measure's `encode`, so only those that the docs show count.

@@ -243,7 +243,7 @@ _COMMANDS: dict[str, tuple[Callable[[Parser], None], str, str]] = {
     ),
     "serve": (_serve, "Serve a model as an HTTP API and a workbench.", "cars.cbr --port 8000"),
     "info": (_info, "Describe a model.", "cars.cbr --history"),
-    "export": (_export, "Write out every case, archived ones too.", "cars.cbr -o all.csv"),
+    "export": (_export, "Write out every case, or the model as ONNX.", "cars.cbr -o all.csv"),
     "plugins": (lambda _: None, "List the measures, energies, policies and methods.", ""),
 }
 

@@ -1,11 +1,12 @@
 """The commands that show what a model holds, and which plugins there are."""
 
 from argparse import Namespace
+from pathlib import Path
 
-from cbr import registry
+from cbr import onnx, registry
 from cbr.cli import describing, inputs, outputs
 from cbr.cli.screen import Screen
-from cbr.errors import PluginError, warn
+from cbr.errors import InputError, PluginError, warn
 from cbr.storage import export, load
 from cbr.storage.files import load_cases
 from cbr.views import models
@@ -33,10 +34,20 @@ def run_info(args: Namespace) -> None:
 
 
 def run_export(args: Namespace) -> None:
+    if Path(args.output or "").suffix.lower() == ".onnx":
+        _export_onnx(args)
+        return
     results = outputs.Results(args, inputs.files_among(args.model), default="csv")
     columns = export(load_cases(args.model))
     with results.opened():
         results.write(list(columns), zip(*columns.values(), strict=True))
+
+
+def _export_onnx(args: Namespace) -> None:
+    if args.format:
+        raise InputError(f"--format is for a table of cases, and {args.output} is an ONNX file.")
+    outputs.check([args.output], inputs.files_among(args.model))
+    onnx.export(load(args.model), args.output)
 
 
 def run_plugins(args: Namespace) -> None:
