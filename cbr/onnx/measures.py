@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from cbr.kernels import NOISE
-from cbr.kernels.learning.additive import RARE
+from cbr.kernels.learning.additive import MOST_STEPS, RARE
 from cbr.kernels.rounding import FARTHEST
 from cbr.kernels.similarity.distances import ABSOLUTE, AROUND, MISMATCH, NEARLY, PRESENCE
 from cbr.learning.additive.measure import Additive
@@ -18,8 +18,8 @@ from cbr.similarity.index import CaseIndex
 
 # The distance to a case with which there is nothing to compare.
 FAR = -FARTHEST
-# The furthest that a number beyond the knots moves a coordinate: see `Beyond`.
-_MOST_STEPS = 1e3
+# Below this, the series of asinh keeps more digits than its logarithm does: 13 or more.
+_SMALL = 1e-3
 
 
 class Measure(abc.ABC):
@@ -58,7 +58,6 @@ class AdditiveMeasure(Measure):
         self._measure = measure
         axes = measure.scores.axes
         self._rises = curves.rises(measure._coordinates)
-        self._roots = curves.by_row(np.sqrt(measure._weights))[: coding.ordered]
         mismatches = np.zeros(len(axes.sizes))
         for axis, term in zip(measure._shown, measure._listed[measure.scores.count :], strict=True):
             mismatches[axis] = term.scale
@@ -78,10 +77,13 @@ class AdditiveMeasure(Measure):
         return [coordinates, query.codes if measure._open else self._curves.slots(query)]
 
     def _beyond(self, numbers: Value) -> Value:
-        g, beyond = self._g, self._measure._beyond
-        rows = self._curves.rows[beyond._ordered]
-        low, high, units = np.ones((3, self._coding.ordered, 1))
-        low[rows], high[rows], units[rows] = beyond._low, beyond._high, beyond._units
+        g = self._g
+        axes, *_, ends = self._measure.ranks
+        ordered = self._measure.scores.axes.ordered[axes]
+        rows = self._curves.rows[axes[ordered]]
+        low, high, units, roots = np.ones((4, self._coding.ordered, 1))
+        roots[:] = 0
+        low[rows], high[rows], units[rows], roots[rows] = ends[ordered].T[:, :, None]
         numbers = g.Where(g.IsNaN(numbers), low, numbers)
         excess = (numbers - g.Min(g.Max(numbers, low), high)) / units
         # Runtimes lack Asinh for doubles. This form of it does not overflow.
@@ -89,7 +91,8 @@ class AdditiveMeasure(Measure):
         scale = g.Max(size, 1.0)
         part = g.Min(size, 1.0)
         steps = g.Log(scale) + g.Log(part + g.Sqrt(part * part + scale**-2.0))
-        return g.Sign(excess) * g.Min(steps, _MOST_STEPS) * self._roots
+        steps = g.Where(size < _SMALL, size * (1.0 - size * size / 6.0), steps)
+        return g.Sign(excess) * g.Min(steps, MOST_STEPS) * roots
 
     def distances(self, point: list[Value], index: CaseIndex, ordinary: bool) -> Value:
         g, measure, coding = self._g, self._measure, self._coding

@@ -57,6 +57,8 @@ def asked(rng, engine, cases, unread=()):
     """
     queries = pd.DataFrame(queries_for(rng, cases), dtype=object)
     names = [name for name in queries if KINDS[name] == "category"]
+    if not names:
+        return queries
     active = pd.DataFrame(engine.cases.rows(), dtype=object)[names]
     stored = pd.DataFrame([*engine.cases.rows(), *engine.archive.rows()], dtype=object)[names]
     levels = queries[names]
@@ -144,6 +146,12 @@ def test_numbers_far_beyond_the_knots():
     cases = cases_of(np.random.default_rng(0), ["size", "rooms"], 100, 0, 2)
     queries = {"size": [1e6, -1e150, 1e150, 1e-300], "rooms": [1, 1e150, None, -40]}
     assert_same(cbr.fit(cases), queries)
+
+
+def test_a_number_one_bit_beyond_the_knots():
+    engine = cbr.fit(cases_of(np.random.default_rng(0), ["constant"], 20, 0, 2), relearn=False)
+    engine.retain({"constant": 0.1 * 3}, "class 0")
+    assert_same(engine, {"constant": [0.3, 0.1 * 3]})
 
 
 def test_a_base_of_one_class():

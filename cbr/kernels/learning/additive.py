@@ -15,7 +15,7 @@ from cbr.kernels.jit import U, either, inline, kernel
 MOST_PAIRED = 34
 GAP, RARE = 0, 1
 # The logarithmic steps past the knots end here, so that their squares stay finite.
-_FARTHEST = 1e3
+MOST_STEPS = 1e3
 
 
 def _locate(values: np.ndarray, knots: np.ndarray, starts: np.ndarray, places: np.ndarray) -> None:
@@ -147,7 +147,7 @@ def _interpolate(
     past = (values < low) | (values > high)
     excess = np.where(past, (values - values.clip(low, high)) / unit, 0)
     excess[past] = list(map(math.asinh, excess[past].tolist()))
-    found += excess.clip(-_FARTHEST, _FARTHEST) * root
+    found += excess.clip(-MOST_STEPS, MOST_STEPS) * root
     out[:] = np.where(known, np.where(past & (root == 0), -values, found), 0)
 
 
@@ -178,6 +178,6 @@ def interpolate(
                 found += share * (curves[U(min(slot + 1, len(curves) - 1))] - found)
                 if (value < low) | (value > high):
                     steps = math.asinh((value - (low if value < low else high)) / unit)
-                    steps = min(max(steps, -_FARTHEST), _FARTHEST)
+                    steps = min(max(steps, -MOST_STEPS), MOST_STEPS)
                     found = found + steps * root if root else -value
             out[j, i] = found
