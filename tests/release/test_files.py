@@ -18,6 +18,7 @@ from tests.storage.make_fixtures import (
     contents,
     settings,
     situations,
+    track_record,
     trust,
     uncovered,
 )
@@ -69,6 +70,8 @@ def test_a_stored_model_opens_whole_and_answers_the_same(path, tmp_path):
         check_answers(opened, expected)
         if "trust" in expected:
             check_trust(opened, expected)
+        if "track_record" in expected:
+            check_same(track_record(opened), expected["track_record"], "track record")
     assert settings(again) == settings(engine)
     if "settings" in expected:
         assert settings(engine) == expected["settings"]

@@ -173,6 +173,11 @@ def answers(engine, queries):
     }
 
 
+def track_record(engine):
+    columns = ["cases", "error", "constant_error", "coverage", "unfamiliar"]
+    return engine.track_record(4)[columns].fillna(-1).to_numpy(float).tolist()
+
+
 def trust(engine, queries):
     """How far to trust the answers. Once this is asked, a model file stores what it rests on."""
     with warnings.catch_warnings(action="ignore", category=cbr.CBRWarning):  # of a missing archive
@@ -279,6 +284,8 @@ def store(path, engine, columns, *, changes=None, calibrated=False, archive=True
     }
     if calibrated:
         expected["trust"] = trust(engine, queries)
+    if len(engine.track_record()):
+        expected["track_record"] = track_record(engine)
     path.with_suffix(".json").write_text(json.dumps(expected) + "\n")
     print(path.name, path.stat().st_size)
 
@@ -317,6 +324,39 @@ def editing(engine):
     engine.retain(*RECEIPTS["after"], id="after", key="after")
     engine.update("s9", {"knots": 1, "wood": "yew", "lot": 99})
     marking(engine)
+
+
+def correcting(engine):
+    """Two queries whose outcomes go against the other cases: one before a refit, one after."""
+    first, second = situations(FEW, 12, seed=1)[2:4]
+    numeric = engine.cases.schema.outcome.kind == "number"
+    engine.retain(first, 40.0 if numeric else "bow", id="first", confirmed=True)
+    engine.refit()
+    engine.retain(second, 1.0 if numeric else "bow", id="second", confirmed=True)
+
+
+def streaming(engine):
+    """Enough cases to learn again, and for the track record to give the bounds. They drift."""
+    name = engine.cases.schema.outcome.name
+    for number, case in enumerate(situations(FEW, 150, seed=2)):
+        worth = (case["length"] or 0) + 6 * (case["wood"] == "oak") + number % 3 + number / 10
+        outcomes = {"y": ["burn", "fence", "floor"][min(int(worth / 12), 2)], "price": worth}
+        day = dt.date(2021, 1, 1) + dt.timedelta(days=number)
+        engine.retain(case | {"day": day}, outcomes[name], id=f"later{number}")
+
+
+def write_defaults(folder):
+    """The default model, whose curves adapt its precedents."""
+    variants = {
+        "": {},
+        "-curated": {"max_cases": 12},
+        "-curated-bare": {"max_cases": 12, "archive": False},
+        "-corrected": {"changes": correcting},
+        "-stream": {"time": "day", "changes": streaming},
+    }
+    for name, cases in {"default": sales(), "default-numbers": sales("price")}.items():
+        for variant, options in variants.items():
+            write_fit(folder / f"{name}{variant}.cbr", cases, calibrated=True, **options)
 
 
 def write_second_plan(path):
@@ -410,6 +450,7 @@ def make(folder):
     write(folder / "plugin.cbr", PLAIN, similarity=plugged)
     write_plan(folder / "gower.plan")
     write_fits(folder)
+    write_defaults(folder)
     every = {name: name for name in COLUMNS}
     write_toml(folder / "inferred.toml", every, to_toml(cases_of(every)))
     write_toml(folder / "typed.toml", PLAIN, TYPED)
