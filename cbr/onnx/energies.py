@@ -84,11 +84,14 @@ class Energy:
         """Minus the energy of each class."""
         g, bandwidth = self._g, self._bandwidth
         own = g.Equal(g.Gather(self._targets, near.positions), self._classes[:, None])
-        keys = g.Where(own, g.Log(near.masses) * bandwidth - near.distances, -_ENDLESS)
-        best = keys.max(1, keep=True)
-        sums = g.Exp(g.Max((keys - best) / bandwidth, LEAST_EXPONENT)).sum(1)
-        best = best.reshape(-1)
-        return g.Where(best > -_ENDLESS, best / bandwidth + g.Log(sums), -_ENDLESS)
+        distances = g.Where(own, near.distances, _ENDLESS)
+        least = distances.min(1, keep=True)
+        weights = g.Exp(g.Max((least - distances) / bandwidth, LEAST_EXPONENT))
+        weights = g.Where(own, weights * near.masses, 0.0)
+        # Equal weights are added as ones, so that a draw stays one in any order of summing.
+        unit = weights.max(1, keep=True)
+        merits = g.Log((weights / unit).sum(1, keep=True) * unit) - least / bandwidth
+        return g.Where(least < _ENDLESS, merits, -_ENDLESS).reshape(-1)
 
     # The kernel over adapted outcomes
 

@@ -134,6 +134,13 @@ def test_a_draw_goes_to_the_same_class(order):
     assert_same(engine, {"x": [1, 3, 5, 100]})
 
 
+@pytest.mark.parametrize("each", [3, 5, 7])
+@pytest.mark.parametrize("first", ["a", "c"])
+def test_a_draw_among_copies_of_the_query(each, first):
+    table = {"x": [9] + [0] * 2 * each, "y": ["b"] + [first, "d"] * each}
+    assert_same(cbr.Engine(cbr.CaseBase.from_table(table, "y"), reuse="kernel", k=2), {"x": [0]})
+
+
 def test_a_pair_with_more_levels_than_it_has_slots():
     rng = np.random.default_rng(0)
     cases = cases_of(rng, ["rooms", "size", "street"], 3000, 0.001, "number")
