@@ -57,7 +57,7 @@ bench: .venv-bench/.peers
 
 .venv-bench/.peers: pyproject.toml benchmarks/requirements.txt
 	$(or $(BENCH_PYTHON),$(error The peers need Python 3.13 or later: set BENCH_PYTHON)) -m venv .venv-bench
-	.venv-bench/bin/python -m pip install --quiet -e '.[plot,serve]' -r benchmarks/requirements.txt
+	.venv-bench/bin/python -m pip install --quiet -e '.[onnx,plot,serve]' -r benchmarks/requirements.txt
 	touch $@
 
 $(BIN)/python:

@@ -1,5 +1,6 @@
 """Shortlists for dense vectors, from 32-bit matrix products."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -85,10 +86,11 @@ class _Cosines:
         return np.where(scores > 2 * self.error, scores - 2 * self.error, np.nan)
 
 
-class _Distances:
+class Distances:
     """For a sum of squares. With x and y scaled and centred, a score is (|x|² − |x − y|²) / 2."""
 
-    def __init__(self, columns: np.ndarray, scales: np.ndarray, sample: Table) -> None:
+    def __init__(self, columns: np.ndarray, scales: np.ndarray, points: Table) -> None:
+        sample = points.take(np.arange(0, len(points), len(points) // 256 | 1))
         self.columns, self.error = columns, (len(columns) + 8) * 2.0**-24
         self.centres, self.scales = np.median(sample.data[columns], axis=1), np.sqrt(scales)
         self.scales /= max(float(np.median(_lengths(self.queries(sample)))), 1e-100)
@@ -112,21 +114,10 @@ class _Distances:
         return np.where(lengths < _LONGEST, scores - slack - _SHORTEST**2, np.nan)
 
 
-def _space(measure: Measure, points: Table) -> _Cosines | _Distances | None:
-    first = measure.vectors(points[:1])
-    if first is not None:
-        return _Cosines(measure, first.shape[1])
-    squares = measure.squares()
-    if squares is None or len(squares[0]) < _LEAST_WIDTH or points.gaps:
-        return None
-    sample = points.take(np.arange(0, len(points), len(points) // 256 | 1))
-    return _Distances(*squares, sample)
-
-
-class _Matrix:
+class Matrix:
     """The rows of one snapshot, made at need: an earlier snapshot's, and those of later cases."""
 
-    def __init__(self, earlier: "_Matrix | None" = None) -> None:
+    def __init__(self, earlier: "Matrix | None" = None) -> None:
         self.space: Any = earlier and earlier.space
         self.head: _Rows | None = earlier.head if earlier else None
         self.bytes: _Bytes | None = earlier.bytes if earlier else None
@@ -135,9 +126,9 @@ class _Matrix:
         self._lock = resources.Lock()
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
-        return _Matrix, ()
+        return Matrix, ()
 
-    def parts(self, measure: Measure, points: Table) -> list[_Rows]:
+    def parts(self, space: Callable[[], object], points: Table) -> list[_Rows]:
         """None at all if the measure or the values do not suit."""
         if self._parts is not None:
             return self._parts
@@ -145,7 +136,7 @@ class _Matrix:
             if self._parts is None:
                 known = len(self.head.rows) if self.head else 0
                 if len(points) - known > len(points) // 64:
-                    self.space, known = _space(measure, points), len(points)
+                    self.space, known = space(), len(points)
                     self.head = self.space and self.space.cases(points, 0)
                     self.bytes = None
                 parts = [self.head]
@@ -164,14 +155,26 @@ class _Matrix:
 class Products(Pruned):
     """For cosines, and for Euclidean distances in many dimensions. BLAS brings its own threads."""
 
-    def __init__(self, fallback: Search, matrix: _Matrix | None = None) -> None:
+    def __init__(self, fallback: Search, matrix: Matrix | None = None) -> None:
         super().__init__(fallback)
-        self._matrix = matrix or _Matrix()
+        self._matrix = matrix or Matrix()
+
+    def _space(self) -> _Cosines | Distances | None:
+        first = self.measure.vectors(self.points[:1])
+        if first is not None:
+            return _Cosines(self.measure, first.shape[1])
+        squares = self.measure.squares()
+        if squares is None or len(squares[0]) < _LEAST_WIDTH or self.points.gaps:
+            return None
+        return Distances(*squares, self.points)
+
+    def _parts(self) -> list[_Rows]:
+        return self._matrix.parts(self._space, self.points)
 
     def _pays(self, queries: int) -> bool:
         self._matrix.calls += 1
         ripe = self._matrix.calls + queries > _FIRST_SCANS + 1
-        return ripe and bool(self._matrix.parts(self.measure, self.points))
+        return ripe and bool(self._parts())
 
     def _blocks(self, count: int, k: int) -> tuple[list[slice], bool]:
         return resources.spans(count, _QUERIES), False
@@ -187,7 +190,7 @@ class Products(Pruned):
 
     def _leading(self, asked: np.ndarray, count: int, left_out: LeftOut) -> Found:
         """The positions and the scores of each query's best cases by score."""
-        found, parts = unfilled(len(asked), count), self._matrix.parts(self.measure, self.points)
+        found, parts = unfilled(len(asked), count), self._parts()
         if len(asked) == 1 and (coarse := self._matrix.bytes_of_head()):
             head, sure, whole = parts[0], unfilled(1, count), slice(0, len(coarse.codes))
             least, most = (head.scored(each, whole) for each in coarse.products(asked[0]))
@@ -223,4 +226,4 @@ class Products(Pruned):
         self, measure: Measure, points: Table, sources: np.ndarray | None = None
     ) -> Search:
         same, matrix = measure is self.measure and sources is None, self._matrix
-        return Products(Scan(measure, points), _Matrix(matrix if same else None))
+        return Products(Scan(measure, points), Matrix(matrix if same else None))

@@ -3,6 +3,7 @@
 import pickle
 import random
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,8 @@ import cbr
 from cbr import progress
 from cbr.cases.query.filters import Filter
 from cbr.cycle.inner import state_of
-from cbr.search import indexed, keeper, products
+from cbr.learning import Text
+from cbr.search import capped, indexed, keeper, products
 from cbr.search.base import LeftOut
 from cbr.search.scan import Scan
 from cbr.search.tree import Tree
@@ -280,6 +282,45 @@ def test_products_find_what_a_sort_finds(seed, name):
         for shelves, count in ((cbr.Between(0, 9), 8), (cbr.Between(0, 30), 1), (3, 8)):
             check(index.among(Filter(index.cases, {"shelf": shelves})), index.points[:count], 12)
         engine.retain(row)
+
+
+def text_engine(numpy, size, classes, resemblance=0.6):
+    """Short texts from few words, so that many tie."""
+    outcomes = numpy.integers(0, classes, size)
+    words = np.c_[outcomes * 3, outcomes * 3, np.zeros(size, int)]
+    words += numpy.integers(0, [3, 5, 40], (size, 3))
+    table = {
+        "note": [None if row[2] == 7 else " ".join(f"w{x}x" for x in row) for row in words],
+        "shelf": numpy.integers(0, 5, size),
+        "y": [f"class {x}" for x in outcomes],
+    }
+    cases = cbr.CaseBase.from_table(table, "y", kinds={"note": "text"})
+    return cbr.Engine(cases, Text(resemblance=resemblance), relearn=False)
+
+
+@settings(max_examples=15)
+@given(SEEDS, st.sampled_from([0.6, 0, 30]))
+def test_texts_that_their_scores_rule_out_are_not_missed(seed, resemblance):
+    numpy = np.random.default_rng(seed)
+    engine = text_engine(numpy, 600, numpy.choice([3, 12]), resemblance)
+    with mock.patch.object(capped, "FEWEST_PAIRS", 0):
+        for change in range(3):
+            index, k = state_of(engine).index, numpy.choice([1, 5, 12])
+            assert isinstance(index.search, capped.Capped)
+            queries, groups = index.points[-12:], numpy.integers(0, 30, len(index))
+            check(index, queries, k)
+            check(index, queries, k, LeftOut(groups, groups[-12:]))
+            check(index.among(Filter(index.cases, {"shelf": [1, 2]})), queries, k)
+            if change:
+                engine.remove(engine.cases.ids[:9])
+            engine.retain({"note": "w1x and more", "shelf": 1}, "class 1")
+
+
+def test_ordinary_texts_need_few_scans(scans):
+    index = state_of(text_engine(np.random.default_rng(0), 1500, 20)).index
+    scans.clear()
+    check(index, index.points[:100], 5)
+    assert len(scans) < 20
 
 
 def test_ordinary_vectors_need_no_scan(scans):

@@ -1,4 +1,5 @@
 import random
+import re
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import cbr
 from cbr import codec, registry
 from cbr.cases.words import words
 from cbr.similarity import Composite, Gower, local
+from cbr.similarity.local.grams import Frequencies
 from tests.naive import text as naive
 
 WORDS = ["a", "pump", "pumps", "leak", "leaking", "fan", "belt", "slips", "the", "motor", "hot"]
@@ -129,3 +131,18 @@ def test_a_match_names_the_words_that_it_has(measure, words):
     found = {m.id: m for m in engine.retrieve({"note": "The PUMPS lose oil", "age": 1})}
     assert found[0].words == found[0].to_dict()["words"] == {"note": words}
     assert (found[1].words, found[4].words) == ({"note": ["the"]}, {})
+
+
+@given(st.integers(0, 10**6), st.sampled_from([1, 3, 500]))
+def test_many_grams_are_placed_as_a_dictionary_would(seed, count):
+    rng = np.random.default_rng(seed)
+    known = np.unique(rng.integers(0, 2 ** rng.choice([8, 62, 63]).item(), count))
+    asked = rng.choice(np.r_[known, known ^ 1, 0, 2**63 - 1], 2**13)
+    places = {each: at for at, each in enumerate(known.tolist())}
+    found = Frequencies(9, known, np.ones(len(known), np.int64)).places(asked)
+    assert found.tolist() == [places.get(each, -1) for each in asked.tolist()]
+
+
+@given(st.text(st.characters(max_codepoint=127)))
+def test_ascii_words_are_runs_of_word_characters(text):
+    assert words(text) == re.findall(r"\w+", text.lower())

@@ -17,6 +17,10 @@ from cbr.learning.outcomes import Outcomes
 from cbr.learning.state import State, check, parameters
 from cbr.learning.text.scores import TextScores, texts_of
 from cbr.learning.training import training_sample
+from cbr.search import indexed
+from cbr.search.base import Search
+from cbr.search.capped import Capped
+from cbr.search.scan import Scan
 from cbr.similarity import Gower, Similarity
 from cbr.similarity.terms import Term, Terms
 
@@ -26,6 +30,8 @@ _MOST_CHARACTERS = 10**7
 # and beyond it only their direction counts: how sure a model is says little about a text.
 _SOFTNESS = 2.0
 _ROWS_FOR_STRENGTHS = 500
+# Scores tell cases of one class apart so little, that with few classes they rule out too few.
+_FEWEST_SCORES = 3
 
 
 def _lengths(scores: np.ndarray) -> np.ndarray:
@@ -147,10 +153,17 @@ class Text(Apportioned):
     def grouped_keys(self, queries: Table, cases: Table, shape: tuple[int, int, int]) -> np.ndarray:
         keys = self._apart.grouped_keys(queries, cases, shape)
         if self.resemblance:
-            keys += self.resemblance * self._gower.grouped_keys(queries, cases, shape).clip(
-                min=-1e3
-            )
+            keys += self.rest_keys(queries, cases, shape)
         return round_keys(keys)
+
+    def rest_keys(self, queries: Table, cases: Table, shape: tuple[int, int, int]) -> np.ndarray:
+        """The part of `grouped_keys` that the wording and the other attributes give."""
+        return self.resemblance * self._gower.grouped_keys(queries, cases, shape).clip(min=-1e3)
+
+    def search(self, points: Table) -> Search:
+        if len(points) < indexed.FEWEST_CASES or self._scores.width < _FEWEST_SCORES:
+            return Scan(self, points)
+        return Capped(Scan(self, points))
 
     def similarity_of(self, keys: np.ndarray) -> np.ndarray:
         return np.exp(keys)

@@ -8,10 +8,13 @@ import numpy as np
 from cbr.cases.words import words
 from cbr.errors import InputError, check_count
 from cbr.kernels.similarity.grams import PIECE, count_grams
+from cbr.lazy import cached_property
 
 _CHARACTERS_AT_ONCE = 2**18
 # A word is found in a text that has all its grams, or this share of them and at least this many.
 _RECOGNISED, _FEWEST_RECOGNISED = 0.3, 6
+# For fewer hashes than this, bisection is quicker than the steps of a table.
+_FEWEST_BUCKETED = 2**13
 
 
 def batches(values: Sequence[Any]) -> list[slice]:
@@ -53,7 +56,7 @@ class Grams(NamedTuple):
         """
         weights = (1 + np.log(self.counts)) * np.sqrt(rarities)
         halves = 2 * self.owners + (self.hashes & 3 == PIECE)
-        return weights / np.sqrt(2 * np.bincount(halves, weights * weights))[halves]
+        return weights / np.sqrt(2 * np.bincount(halves, weights * weights)).take(halves)
 
 
 class Frequencies:
@@ -86,20 +89,42 @@ class Frequencies:
         kept = np.sort(np.argsort(-self.counts, kind="stable")[:most])
         return Frequencies(self.texts, self.hashes[kept], self.counts[kept])
 
+    @cached_property
+    def _buckets(self) -> tuple[int, np.ndarray]:
+        """A shift, and for each value of the bits that it leaves, the first place that has them.
+
+        Hashes have 63 bits and are evenly spread. With 4 buckets or more for each, most are alone.
+        """
+        bits = len(self.hashes).bit_length() + 2
+        starts = np.arange(2**bits, dtype=np.int64) << 63 - bits
+        return 63 - bits, self.hashes.searchsorted(starts).astype(np.int32)
+
     def places(self, hashes: np.ndarray) -> np.ndarray:
         """Of each among those kept, or −1."""
         if not len(self.hashes):
             return np.full(len(hashes), -1)
-        at = np.minimum(self.hashes.searchsorted(hashes), len(self.hashes) - 1)
-        return np.where(self.hashes[at] == hashes, at, -1)
+        if len(hashes) < _FEWEST_BUCKETED:
+            at = self.hashes.searchsorted(hashes)
+        else:
+            shift, firsts = self._buckets
+            at = firsts.take(hashes >> shift)
+            later = np.flatnonzero(self.hashes.take(at, mode="clip") < hashes)
+            at[later] = self.hashes.searchsorted(hashes[later])
+        at = np.minimum(at, len(self.hashes) - 1)
+        return np.where(self.hashes.take(at) == hashes, at, -1)
 
     def found(self, places: np.ndarray) -> np.ndarray:
         """The number of texts, at least 1."""
         return np.where(places < 0, 1, self.counts[places] if len(self.counts) else 1)
 
+    @cached_property
+    def _rarities(self) -> np.ndarray:
+        """Of each gram that is kept, and last of any other."""
+        return 1 + np.log((1 + max(1, self.texts)) / (1 + np.append(self.counts, 1)))
+
     def rarities(self, places: np.ndarray) -> np.ndarray:
         """The smoothed inverse document frequency, which is at least 1."""
-        return 1 + np.log((1 + max(1, self.texts)) / (1 + self.found(places)))
+        return self._rarities.take(places)
 
     def get_state(self) -> dict[str, Any]:
         return {"texts": self.texts, "hashes": self.hashes, "counts": self.counts}

@@ -86,10 +86,11 @@ class Text(_Counted):
 
         def entries(values: Sequence[Any]) -> Entries:
             grams = Grams.of(map(as_label, values))
-            weights = grams.units(counted.rarities(counted.places(grams.hashes)))
-            return Entries(grams.sizes, grams.hashes, weights)
+            places = counted.places(grams.hashes)
+            weights = grams.units(counted.rarities(places))
+            return Entries(grams.sizes, grams.hashes, weights, places=places)
 
-        return Sparse(entries)
+        return Sparse(entries, len(counted.hashes))
 
 
 class BM25(_Counted):
@@ -142,9 +143,10 @@ class BM25(_Counted):
             lengths = np.bincount(owners, counts)[owners] / self._length
             held = counts / (counts + self.k1 * (1 - self.b + self.b * lengths))
             # Lucene's form of the inverse document frequency, which stays above 0.
-            found = counted.found(counted.places(grams.hashes))
+            places = counted.places(grams.hashes)
+            found = counted.found(places)
             asked = counts * np.log((max(1, counted.texts) + 1) / (found + 0.5))
             asked /= np.bincount(owners, asked)[owners]
-            return Entries(grams.sizes, grams.hashes, held, asked)
+            return Entries(grams.sizes, grams.hashes, held, asked, places)
 
-        return Sparse(entries)
+        return Sparse(entries, len(counted.hashes))
