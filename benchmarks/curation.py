@@ -187,6 +187,6 @@ if __name__ == "__main__":
     }
     if unknown := set(arguments.parts) - set(parts):
         parser.error(f"unknown parts: {', '.join(unknown)}")
-    cbr.configure(threads=1)
+    cbr.configure(threads=1, precompile=True)
     for part in arguments.parts or parts:
         parts[part]()

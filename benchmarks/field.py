@@ -143,7 +143,7 @@ if __name__ == "__main__":
     parser.add_argument("--only", nargs="+", choices=[*PEERS, *OURS], default=["CatBoost", *OURS])
     parser.add_argument("--folds", nargs="+", type=int, choices=range(4), default=range(4))
     options = parser.parse_args()
-    cbr.configure(threads=1)
+    cbr.configure(threads=1, precompile=True)
     with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=cbr.CBRWarning):
         for numeric in (False, True):  # so that no compiling is timed
             small = made_up(200).assign(**{"outcome": np.arange(200.0)} if numeric else {})

@@ -91,7 +91,7 @@ def products(random: np.random.Generator) -> None:
 
 
 if __name__ == "__main__":
-    cbr.configure(threads=1)
+    cbr.configure(threads=1, precompile=True)
     generator = np.random.default_rng(0)
     distances(generator)
     tree(generator)

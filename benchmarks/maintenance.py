@@ -103,7 +103,7 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     if unknown := set(arguments.jobs) - set(JOBS):
         parser.error(f"unknown jobs: {', '.join(unknown)}")
-    cbr.configure(threads=1)
+    cbr.configure(threads=1, precompile=True)
     for job in arguments.jobs or JOBS:
         if arguments.json:
             print(json.dumps(measured(job, arguments.cases)))

@@ -48,7 +48,7 @@ def query_time(table: dict[str, Any], measure: Any) -> float:
 
 
 def main() -> None:
-    cbr.configure(threads=1)
+    cbr.configure(threads=1, precompile=True)
     rng = np.random.default_rng(0)
     numbers = {f"x{j}": rng.random(CASES) + 0.01 for j in range(8)}
     price = {"x": numbers["x0"]}

@@ -1,7 +1,8 @@
 """Speed and memory, as ratios to a peer in the same run. `make bench` sets the peers up.
 
 Each job runs in a process of its own, and both sides get the same number of threads: one where the
-peer can use only one. Name jobs on the command line to run only those; `plot` draws the growth.
+peer can use only one. Name jobs on the command line to run only those, such as `uniform`, `frame`
+or `frame:churn`; `plot` draws the growth.
 """
 
 import importlib
@@ -28,6 +29,8 @@ class Job(NamedTuple):
 
 index_job = partial(Job, threads=1, module="jobs.search")
 vector_job = partial(Job, threads=1, faster=0.9, megabytes=300, module="jobs.vectors")
+text_job = partial(Job, threads=1, module="jobs.texts")
+inference_job = partial(Job, threads=1, module="jobs.inference")
 JOBS = {
     "energies": Job("Exact energies, 2,000 cases / NumPy O(n²)", 1, faster=600),
     "growth": Job("Exact energies, 10,000 / 1,000 cases", CORES, slower=20),
@@ -49,6 +52,21 @@ JOBS = {
     "select_growth": Job("Select 500 from 100,000 / 10,000", CORES, slower=12, megabytes=2048),
     "help_text": Job("cbr --help / import numpy", CORES, slower=2),
     "one_row": Job("cbr predict / import sklearn.neighbors", CORES, slower=1.5),
+    "text_audit": text_job("Audit of 50,000 / 5,000 texts", slower=15),
+    "text_opening": text_job("Opening 50,000 texts / TfidfVectorizer", slower=1),
+}
+_INFERENCE = {
+    "frame": inference_job("100,000 rows / CatBoost", faster=0.5),
+    "mapping": inference_job("one query / CatBoost", faster=2),
+    "explained": inference_job("explained as JSON / SHAP values", faster=5),
+    "onnx": inference_job("onnxruntime / solve", faster=1),
+    "first_answer": inference_job("first / later cbr predict", slower=2),
+    "first_fit": inference_job("first / later cbr fit", slower=2),
+}
+JOBS |= {
+    f"{name}:{table}": job._replace(title=f"{table}, {job.title}")
+    for name, job in _INFERENCE.items()
+    for table in ("churn", "credit", "ames")
 }
 
 
@@ -66,7 +84,7 @@ def report(name: str) -> None:
     met, ratio = not job.megabytes or peak < job.megabytes, ""
     if job.faster:
         met &= baseline / ours >= job.faster
-        ratio = f"{baseline / ours:,.1f}× faster (target {job.faster:,})"
+        ratio = f"{baseline / ours:,.2f}× faster (target {job.faster:,})"
     elif job.slower:
         met &= ours / baseline <= job.slower
         ratio = f"{ours / baseline:.2f}× the time (target {job.slower})"
@@ -83,7 +101,7 @@ def plot() -> None:
 
     import cbr
 
-    cbr.configure(threads=1)
+    cbr.configure(threads=1, precompile=True)
     sizes, random = [250, 500, 1000, 2000, 4000, 8000], np.random.default_rng(0)
 
     def quadratic(size: int) -> float:
@@ -108,12 +126,14 @@ def main(arguments: list[str]) -> None:
     if arguments[:1] == ["--child"]:
         import cbr
 
-        name, job = arguments[1], JOBS[arguments[1]]
-        cbr.configure(threads=job.threads)
-        print(json.dumps(getattr(importlib.import_module(job.module), name)()))
+        job = JOBS[arguments[1]]
+        name, *table = arguments[1].split(":")
+        cbr.configure(threads=job.threads, precompile=True)
+        print(json.dumps(getattr(importlib.import_module(job.module), name)(*table)))
         return
-    for name in arguments or JOBS:
-        plot() if name == "plot" else report(name)
+    for asked in arguments or JOBS:
+        for name in [name for name in JOBS if name.startswith(f"{asked}:")] or [asked]:
+            plot() if name == "plot" else report(name)
 
 
 if __name__ == "__main__":

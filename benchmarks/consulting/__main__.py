@@ -188,7 +188,7 @@ if __name__ == "__main__":
     parser.add_argument("--tables", nargs="+", choices=list(tables.field_names()))
     parser.add_argument("--queries", type=int, default=100, help="for each table")
     options = parser.parse_args()
-    cbr.configure(threads=1)
+    cbr.configure(threads=1, precompile=True)
     results: dict[str, dict[str, Any]] = {part: {} for part in options.parts}
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         for name in options.tables or tables.field_names():

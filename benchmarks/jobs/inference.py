@@ -78,6 +78,35 @@ def explained(name: str) -> Result:
     return _each(count, ours, theirs)
 
 
+def onnx(name: str) -> Result:
+    """The file always gives the precedents, so `solve` is read up to its matches' ids."""
+    import onnxruntime
+
+    both, options = Rivals(name), onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    with tempfile.TemporaryDirectory() as folder:
+        cbr.onnx.export(both.engine, path := f"{folder}/model.onnx")
+        session = onnxruntime.InferenceSession(path, options)
+
+    def vector(value: Any, kind: str) -> np.ndarray:
+        if kind == "tensor(string)":
+            return np.array(["" if pd.isna(value) else str(value)], object)
+        return np.array([value], np.float64)
+
+    inputs = session.get_inputs()
+    feeds = [{x.name: vector(row[x.name], x.type) for x in inputs} for row in both.mappings]
+
+    def with_precedents() -> list[Any]:
+        solutions = map(both.engine.solve, both.mappings)
+        return [(each.outcome, [match.id for match in each.matches]) for each in solutions]
+
+    ours, solved, alone = in_turns(
+        lambda: [session.run(None, feed) for feed in feeds], with_precedents, both.solve, turns=7
+    )
+    note = f"{alone / ours:.2f}× the speed of solve without its precedents"
+    return Result(ours / QUERIES, solved / QUERIES, peak(), note)
+
+
 def _first_and_later(folder: str, *arguments: str) -> Result:
     """Python's own bytecode is cached for both, as it is after `pip install`."""
 
