@@ -248,6 +248,8 @@ class Solution:
 
     def _best(self, count: int | None) -> list[Match]:
         """The matches that were made for more cases serve again, with what was read of them."""
+        if "matches" in self.__dict__:
+            return self.matches[:count]
         positions, keys, _ = (each[:count] for each in self._ranked)
         if len(self._made) < len(positions):
             self._made = matches(self._answers.near.index, self._query, positions, keys)

@@ -135,7 +135,7 @@ def test_the_key_falls_to_the_attributes_that_differ(name):
     (keys,) = measure.keys(measure.encode(rows[:1]), measure.encode(cases))
     np.testing.assert_allclose(parts.sum(axis=0), keys)
     assert keys[0] == 0 and (parts[names.index("age"), 1:] < 0.9 * keys[1:]).all()
-    squares = measure._apportioned(rows[:1], rows[:20]).sum(axis=0)
+    squares = measure._keys_and_shares(rows[:1], rows[:20])[1].sum(axis=0)
     (keys,) = measure.keys(measure.encode(rows[:1]), measure.encode(rows[:20]))
     whole = {"additive": keys**2, "linear": -keys, "forest": -keys * 128}[name]
     np.testing.assert_allclose(squares, whole, rtol=1e-6)

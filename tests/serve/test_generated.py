@@ -88,6 +88,8 @@ def test_no_request_gets_a_5xx_or_a_reply_that_the_schema_does_not_describe(
 ):
     client = client_of(saved(sample))
     document = client.get("/openapi.json").json()
+    refit = client.done("refit")["id"]
+    client.post(f"/jobs/{refit}/undo")
     client.done("audit")
     plan = client.done("plan", size=12)["id"]
     # The other tests run every kind of job. Here they would take most of the time.
@@ -102,7 +104,8 @@ def test_no_request_gets_a_5xx_or_a_reply_that_the_schema_does_not_describe(
     maker, succeeded = Maker(document, sample), Counter()
     operations = [(m, p, o) for p, each in document["paths"].items() for m, o in each.items()]
     for method, path, operation in operations * ROUNDS:
-        request = maker.request(path, operation, {"id": [plan]} if "jobs" in path else known)
+        ids = {"id": [plan, refit]} if "jobs" in path else known
+        request = maker.request(path, operation, ids)
         reply = client.request(method, **request)
         assert reply.status_code < 500, (method, request, reply.text)
         succeeded[method, path] += reply.is_success
