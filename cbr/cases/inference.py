@@ -22,6 +22,7 @@ MOST_NUMERIC_CLASSES = 10
 _MOST_LONE_CLASSES = 30
 # Levels such as "very strongly agree" are shorter.
 _SENTENCE_WORDS = 4
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d\S*)?")
 _BY_TYPE: dict[type, str] = {bool: "boolean", dt.date: "date", dt.datetime: "date"}
 
 
@@ -45,6 +46,14 @@ def _reads_as_number(value: Any) -> bool:
     except InputError:
         return False
     return True
+
+
+def _reads_as_date(text: str) -> bool:
+    """In ISO's spelling alone, as `pandas.read_csv` leaves a date. No code looks like that."""
+    try:
+        return bool(_ISO_DATE.fullmatch(text) and dt.datetime.fromisoformat(text))
+    except ValueError:
+        return False
 
 
 def _is_sentence(text: str) -> bool:
@@ -107,8 +116,10 @@ def _kind(name: str, column: Column) -> str:
         return "time"
     if all(isinstance(value, str) or values.is_number(value) for value in samples):
         _check_stray_words(name, column, present)
-        texts = all(isinstance(value, str) for value in samples)
-        return label_kind(Counter(present)) if texts else "category"
+        if not all(isinstance(value, str) for value in samples):
+            return "category"
+        counts = Counter(present)
+        return "date" if all(map(_reads_as_date, counts)) else label_kind(counts)
     return "category" if all(isinstance(value, uuid.UUID) for value in samples) else "object"
 
 
@@ -138,6 +149,8 @@ def infer_ignored(name: str, column: Column, spec: KindSpec | None) -> Attribute
     if attribute.kind == "number":
         exact = all(isinstance(x, int | float) and abs(x) < 2**53 for x in _present(column))
         return attribute if exact else Attribute(name, "object")
+    if attribute.kind == "date" and isinstance(_present(column)[0], str):
+        return Attribute(name, "category")
     return attribute
 
 

@@ -184,3 +184,20 @@ def test_a_stored_row_of_gaps_is_answered_without_evidence():
     assert engine.probabilities(engine.cases).iloc[3].tolist() == pytest.approx([4 / 6, 2 / 6])
     with pytest.raises(cbr.CBRError, match="row 1"):
         engine.predict([{"x": 1}, {"x": None}])
+
+
+@pytest.mark.parametrize(
+    ("days", "kind"),
+    [
+        (["2024-01-31", None, "2023-12-01"], "date"),
+        (["2024-01-31T08:00:00Z", "2024-02-01 09:30", "2024-02-02"], "date"),
+        (["2024-01-31", "2024-13-40", "2024-02-02"], "category"),
+        (["20240131", "20240201", "20240202"], "category"),
+        (pd.Categorical(["2024-01-31", "2024-02-01", "2024-02-02"]), "category"),
+    ],
+)
+def test_dates_that_pandas_left_as_strings_are_dates(days, kind):
+    table = pd.DataFrame({"day": days, "noted": days, "y": ["2024-01-31"] * 3})
+    cases = CaseBase.from_table(table, "y", ignore="noted")
+    assert cases.kinds["day"] == kind
+    assert (cases[0]["noted"], cases[0]["y"]) == (days[0], "2024-01-31")
