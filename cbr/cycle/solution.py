@@ -331,7 +331,9 @@ class Solution:
             answers = answers.before()
         if reuse.curves is not None:
             effects = self._effects(answers, reuse.curves)
-            return attribution.grid(answers, self._row, effects, reuse.curves, self._precedents)
+            return attribution.grid(
+                answers, self._row, self._query, effects, reuse.curves, self._precedents
+            )
         return attribution.adjustments(answers, self._row, self._query, reuse.adaptation)
 
     @cached_property

@@ -110,6 +110,25 @@ def test_an_adjustment_is_the_true_effect_of_a_difference():
         assert each.changes["b"] == pytest.approx(-4 * (0.5 - each.match.case["b"]), abs=0.15)
 
 
+@pytest.mark.parametrize(
+    ("make", "rest"), [(homes, {}), (graded, {}), (homes, {"north": None, "east": None})]
+)
+def test_a_case_that_has_the_few_values_given_is_adjusted_for_none_of_them(make, rest):
+    table = make(600)
+    table["north"] = table.area + table.north / 4
+    given = table.loc[7, ["area", "town"]].to_dict()
+    grid = cbr.fit(base(table)).solve(given | rest).adjustments
+    assert set(next(each for each in grid if each.match.id == 7).changes) <= {"(unexplained)"}
+
+
+def test_no_price_is_adjusted_below_zero():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"a": rng.uniform(size=400), "dear": rng.random(400) < 0.2})
+    engine = cbr.fit(base(table.assign(y=1 + table.a + 50 * table.dear + rng.random(400))))
+    grids = [engine.solve({"a": a}).adjustments for a in table.a[:60]]
+    assert min(each.adjusted for grid in grids for each in grid) > 0
+
+
 def test_the_most_similar_case_is_named_first_and_copies_and_subjects_once():
     table = graded(200).assign(owner=np.arange(200))
     odd = QUERY | {"y": "top", "owner": 200}

@@ -265,14 +265,19 @@ class Curves(Adaptation):
             else:
                 out[:, rows] = ((scale.of(targets)[:, None] - theirs) / scale.noise).clip(-1e6, 1e6)
 
-    def effects(self, index: CaseIndex, table: Table) -> tuple[list[str], np.ndarray]:
+    def effects(
+        self, index: CaseIndex, table: Table, query: Table | None = None
+    ) -> tuple[list[str], np.ndarray]:
         """The attributes, and (rows, attributes, width) what each adds to log odds or a number.
 
-        That includes what it says of the attributes that are not known.
+        That includes what it says of the attributes that are not known. Given a `query`, the rows
+        are taken to lack what it lacks, so that equal values have equal effects.
         """
         scores = self.measure.scores
         places = self.measure.places(table)
         lacking = self.measure.unknown(places, index.absent)
+        if query is not None and query.gaps:
+            lacking |= self.measure.unknown(self.measure.places(query), index.absent)
         places[lacking] = np.nan
         effects = scores.by_axis(places)
         for unknown, rows in _patterns(lacking) if lacking.any() else ():

@@ -136,9 +136,11 @@ def recency_effect(answers: Answers, row: int) -> tuple[float, float] | None:
     return (other, final) if apart >= _NOTABLE_IN_NOISE * scale.noise else None
 
 
-def effects_of(answers: Answers, row: int, curves: Curves, table: Table) -> Effects:
+def effects_of(
+    answers: Answers, row: int, curves: Curves, table: Table, query: Table | None = None
+) -> Effects:
     """Of the attributes of some rows, on a number or on the answer's odds."""
-    names, effects = curves.effects(answers.near.index, table)
+    names, effects = curves.effects(answers.near.index, table, query)
     if answers.near.outcome_type.interpolates:
         return names, effects[:, :, 0]
     own, rivals = answers.winners[row], answers.probabilities[row].copy()
@@ -161,7 +163,7 @@ def _in_units(curves: Curves, effects: np.ndarray, starts: np.ndarray) -> np.nda
 
 
 def grid(
-    answers: Answers, row: int, effects: Effects, curves: Curves, found: list[Match]
+    answers: Answers, row: int, query: Table, effects: Effects, curves: Curves, found: list[Match]
 ) -> list[Adjustment]:
     """An appraiser's grid of a few of the query's matches, which adds up to the answer.
 
@@ -178,14 +180,14 @@ def grid(
     if not near.outcome_type.interpolates:
         starts = near.expected.cases[row, slots, answers.winners[row]]
     names, own = effects
-    _, theirs = effects_of(answers, row, curves, near.index.cases.situations.take(positions))
-    # A case stands for the query in what the query leaves out.
-    changes = _in_units(curves, (own - theirs) * (own != 0), starts)
+    _, theirs = effects_of(answers, row, curves, near.index.cases.situations.take(positions), query)
+    changes = _in_units(curves, own - theirs, starts)
     explained = stored + changes.sum(axis=1)
     share = answers.energy.share_of_cases(near, answers.bandwidth)[row]
     apart = share * (explained - weights @ explained)
-    if not near.outcome_type.interpolates:
-        room = np.where(apart > 0, 1 - answer, answer).clip(1e-300)
+    least, most = (0, 1) if curves.link.scale is None else (curves.link.scale.least, np.inf)
+    room = np.where(apart > 0, most - answer, answer - least).clip(1e-300)
+    with np.errstate(over="ignore"):
         apart /= max(1, (np.abs(apart) / room).max())
     adjusted = answer + apart
     return [

@@ -26,7 +26,9 @@ const share = (value) => (value === null ? "–" : percent(value));
 export function trackRecord(model, signal) {
   const [measure, text] = model.task === "number" ? ["Mean error", rounded] : ["Wrong answers", percent];
   function picture(periods) {
-    const across = { ticks: periods.map((_, place) => place), text: (place) => day(periods[place].last) };
+    const days = periods.map((each) => day(each.last));
+    const soFar = (place) => `${count(periods.slice(0, place + 1).reduce((sum, each) => sum + each.cases, 0))} cases`;
+    const across = { ticks: [...periods.keys()], text: new Set(days).size < days.length ? soFar : (place) => days[place] };
     const up = { ticks: roundTicks([0, ...periods.flatMap((each) => [each.error, each.constant_error])]), text, title: `${measure} (dashed: a constant answer)` };
     return chart({ label: `${measure} by period`, height: 200, across, up }, (x, y) => [
       svg("polyline.reference", { fill: "none", points: periods.map((each, place) => [x(place), y(each.constant_error)]).join(" ") }),
