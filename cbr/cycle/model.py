@@ -313,9 +313,9 @@ class Model:
             self.with_k(k), curated=True, calibration=Calibrator(calibration), scales=Scales()
         )
 
-    def with_recency(self, recency: Iterable[float], strength: float) -> "Model":
-        """With those fields of the calibration, which follow a stream from case to case."""
-        calibration = attrs.evolve(self.calibration(), recency=tuple(recency), strength=strength)
+    def recalibrated(self, **fields: Any) -> "Model":
+        """With those fields of the calibration, as the tests of a stream have taught them."""
+        calibration = attrs.evolve(self.calibration(), **fields)
         return attrs.evolve(self, calibration=Calibrator(calibration))
 
     def selected_by(self, selection: Selection | None) -> "Model":

@@ -74,7 +74,7 @@ class Calibration:
     smoothing: float = attrs.field(default=0.05, validator=_in_range)
     wording: float = attrs.field(default=0.0, validator=_is_share)
     prior: float = attrs.field(default=1.0, validator=_in_range)
-    strength: float = attrs.field(default=1.0, validator=_in_range)
+    strength: float = attrs.field(default=1.0, validator=_is_share)
     recency: tuple[float, ...] = attrs.field(default=(), converter=_shares)
 
 

@@ -213,3 +213,41 @@ def test_a_table_that_is_sorted_by_outcome_teaches_as_much_as_a_shuffled_one():
         engine = retain(cbr.fit(base(rows[:100])), rows[100:])
         errors.append(np.abs(engine.predict(test) - test["price"]).mean())
     assert errors[1] < 1.1 * errors[0]
+
+
+def sightings(runs):
+    """Each of six things is seen eight times in a row, and every time from a new side."""
+    rng = np.random.default_rng(0)
+    things = rng.integers(0, 6, runs)
+    sides = rng.normal(size=(runs, 5)) + np.eye(6, 5)[things]
+    table = pd.DataFrame(sides.repeat(8, 0) + rng.normal(0, 0.05, (8 * runs, 5)))
+    return table.add_prefix("x").assign(thing=things.repeat(8).astype(str))
+
+
+def test_without_a_time_the_cases_overrule_curves_that_do_not_hold_for_what_comes():
+    table = sightings(120)
+    cases = cbr.CaseBase.from_table(table[:240], "thing")
+    default, plain = (
+        retain(cbr.fit(cases, name), table[240:]).track_record(1)["error"][0]
+        for name in ("additive", "gower")
+    )
+    assert default < 1.5 * plain
+
+
+def test_tests_retune_a_model_between_fits_and_a_file_keeps_that(tmp_path):
+    engine, jumped = cbr.fit(base(sales(0, 600))), sales(600, 32).assign(area=100.0, price=500.0)
+    jumped["price"] += np.arange(32) % 3
+    cbr.save(engine, path := tmp_path / "sales.cbr")
+    before = state_of(engine).model.calibration()
+    with cbr.connect(path) as live:
+        after = state_of(retain(live, jumped)).model.calibration()
+        answer = live.solve({"area": 100}).outcome
+    assert after != before
+    assert answer == pytest.approx(501, abs=5)
+    assert cbr.load(path).solve({"area": 100}).outcome == answer
+
+
+def test_a_stream_that_does_not_drift_keeps_the_calibration_of_its_fit():
+    engine = cbr.fit(base(sales(0, 900)))
+    before = state_of(engine).model.calibration()
+    assert state_of(retain(engine, sales(900, 300))).model.calibration() == before

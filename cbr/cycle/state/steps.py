@@ -121,7 +121,7 @@ def _test(state: State, change: Change) -> dict[str, Any]:
         raise InputError("There are more tests than retained cases.")
     fields: dict[str, Any] = {"record": state.record.tested(change.tests)}
     if change.detail:
-        fields["model"] = state.model.with_recency(**change.detail)
+        fields["model"] = state.model.recalibrated(**change.detail)
     return fields
 
 

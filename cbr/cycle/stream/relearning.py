@@ -13,7 +13,7 @@ from cbr.cases import CaseBase
 from cbr.cycle.state.erasing import bounding_archive
 from cbr.cycle.state.snapshot import REMOVED, Change, State
 from cbr.cycle.stream.record import ERROR, OVERHEAD
-from cbr.cycle.stream.testing import is_quick, testing
+from cbr.cycle.stream.testing import is_quick, lessons, testing
 from cbr.cycle.trust import familiarity
 from cbr.errors import CBRError, warn
 
@@ -104,8 +104,8 @@ def _relearning(state: State, reason: str) -> Change:
         change = state.refitted(anew=not state.model.by_hand)
         model, index = change.model, change.index
         assert model is not None and index is not None
-        if model.calibration().recency and (old := state.model.calibration()).recency:
-            model = model.with_recency(old.recency, old.strength)  # learnt on true tests
+        if taught := lessons(state, model):
+            model = model.recalibrated(**taught)
         model = attrs.evolve(model, by_hand=state.model.by_hand)
         change = attrs.evolve(change, model=model, detail=detail)
         if state.model.scales.closeness:

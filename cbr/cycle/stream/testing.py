@@ -1,11 +1,14 @@
 """Answering the retained cases as they would have been answered before they came."""
 
 from contextlib import suppress
+from typing import Any
 
+import attrs
 import numpy as np
 
 from cbr.cases import CaseBase, Id
-from cbr.cycle.reuse import Answers
+from cbr.cycle.model import Model
+from cbr.cycle.reuse import Answers, Calibration
 from cbr.cycle.state.snapshot import ACTIVE, REMOVED, Change, State
 from cbr.cycle.stream import coverage
 from cbr.cycle.stream.record import CONSTANT, COVERED, ERROR, LEVEL, SCORE, UNFAMILIAR, untested
@@ -23,6 +26,8 @@ from cbr.validation.references import References
 _MOST_TESTED, _MOST_IN_PYTHON = 5000, 100
 # The constant answer is that of so many cases, spread evenly over the earlier ones.
 _MOST_FOR_CONSTANT = 5000
+# So many of the latest cases may tune a model, if they gain this many standard errors by it.
+_FEWEST_TEACHING, _MOST_TEACHING, _CLEARLY = 32, 600, 2.5
 
 
 def _base(state: State, count: int) -> CaseIndex:
@@ -78,7 +83,7 @@ def _unfamiliar(state: State, count: int) -> np.ndarray:
 
 
 def _tests(state: State, count: int, patient: bool) -> tuple[np.ndarray, dict[str, object]]:
-    """Of the last cases, and what they teach of recency: see `Model.with_recency`."""
+    """Of the last cases, and what they teach of recency: see `Model.recalibrated`."""
     model = state.model
     tests = untested(count)
     index, references = _references(state, count)
@@ -120,6 +125,64 @@ def _tests(state: State, count: int, patient: bool) -> tuple[np.ndarray, dict[st
     return tests, {"recency": list(follower.recency), "strength": follower.strength}
 
 
+def _is_sorted(targets: np.ndarray) -> bool:
+    """Whether cases came by their outcomes: in rising or falling order, or one class at a time."""
+    steps = np.diff(targets)
+    if targets.dtype.kind == "f":
+        return bool((steps >= 0).all() or (steps <= 0).all())
+    return bool(np.count_nonzero(steps) < len(np.unique(targets)))
+
+
+def lessons(state: State, successor: Model) -> dict[str, Any]:
+    """The fields of a calibration, its own or a new fit's, that a model's tests know better.
+
+    A fit leaves out cases at random, so their like remain, and the curves seem to hold. Cases that
+    came after a fit show how far they hold for what comes next.
+    """
+    model, fitted = state.model, successor.calibration()
+    if fitted.recency:
+        old = model.calibration()
+        return {"recency": old.recency, "strength": old.strength} if old.recency else {}
+    if model.provisional or not (model.follows_record and is_quick(state)):
+        return {}
+    energy, curves = model.reuse.energy, model.reuse.curves
+    if not (isinstance(energy, Adapted) and curves and energy == successor.reuse.energy):
+        return {}
+    record = state.record
+    count = min(record.changed, len(record.tests) + record.waiting, _MOST_TEACHING)
+    latest = state.everything.id_list.take(range(-count, 0))
+    count -= np.flatnonzero(curves.measure.learnt_from(latest)).max(initial=-1) + 1
+    if count < _FEWEST_TEACHING:
+        return {}
+    index, references = _references(state, count)
+    if _is_sorted(references.truth):
+        return {}
+
+    def unmet(near: Neighbourhoods) -> Neighbourhoods:
+        near.ids = None
+        return near
+
+    rows, blocks = zip(*each_block(model.reuse, index, references, unmet), strict=True)
+    truths = [references.truth[each] for each in rows]
+
+    def errors(calibration: Calibration) -> np.ndarray:
+        answers = [Answers(energy, near, lambda: calibration).targets for near in blocks]
+        return index.outcome_type.errors(np.hstack(answers), np.hstack(truths))
+
+    taught = energy.tuned(blocks, truths, selected=False)
+    # By the log loss, mere boldness would win for as long as no answer is wrong.
+    gains = errors(fitted) - errors(attrs.evolve(fitted, **taught))
+    return taught if gains.mean() > _CLEARLY * gains.std() / np.sqrt(len(gains)) else {}
+
+
+def _is_lesson_due(state: State) -> bool:
+    """Each time the changes since the fit double, and later at even steps. So the cost is even."""
+    now = state.record.changed
+    before = max(0, now - state.record.waiting)
+    crosses = now // _MOST_TEACHING > before // _MOST_TEACHING
+    return crosses or (now < _MOST_TEACHING and now.bit_length() > before.bit_length())
+
+
 def is_quick(state: State) -> bool:
     """Whether tests cost so little that they are run as the cases come."""
     return state.model.reuse.is_compiled(state.index)
@@ -139,4 +202,6 @@ def testing(state: State, *, patient: bool = False) -> Change:
         # A plugin that fails on these cases says so when it is asked about them.
         with suppress(CBRError):
             tests[-count:], taught = _tests(state, count, patient)
+            if not taught and _is_lesson_due(state):
+                taught = lessons(state, state.model)
     return Change("test", tests=tests, detail=taught)

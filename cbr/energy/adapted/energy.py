@@ -38,9 +38,10 @@ K = 32
 _OPENNESS = 0.75
 # In units of the usual distance to the eighth nearest case.
 _BANDWIDTHS = (0.25, 0.4, 0.6, 1.0, 1.6, 3.0)
-_PRIORS = (0.001, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
+# Under the first, the cases outvote even the greatest odds that the curves can give.
+_PRIORS = (1e-7, 0.001, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
 # Curves fit their own cases better than others, so part of an adaptation may say more than all.
-_STRENGTHS = (1.0, 0.85, 0.3)
+_STRENGTHS = (1.0, 0.85, 0.3, 0.0)
 # Cases that were selected on the references suit those too well, by about this many
 # nats for each case where the cases have all the say.
 _FLATTERY = 0.8
