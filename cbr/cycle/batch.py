@@ -7,11 +7,11 @@ import numpy as np
 
 from cbr import registry, resources
 from cbr.cases.query.coding import Queries, one_query, wishful_queries
-from cbr.cycle import direct
-from cbr.cycle.corrections import Corrections
+from cbr.cycle.answering import direct
+from cbr.cycle.answering.answers import Answers
+from cbr.cycle.answering.corrections import Corrections
 from cbr.cycle.model import Model
 from cbr.cycle.retrieve import Scope
-from cbr.cycle.reuse import Answers
 from cbr.cycle.solution import Solution
 from cbr.cycle.state.snapshot import State
 from cbr.cycle.stream import now

@@ -10,9 +10,10 @@ import numpy as np
 from cbr import registry, resources
 from cbr.cases import CaseBase
 from cbr.cycle.adaptation.curves import Curves
+from cbr.cycle.answering.answers import Calibration
 from cbr.cycle.recipe import PLUGINS, SETTINGS, Recipe, Selection, is_auto
 from cbr.cycle.retain import Always, Policy
-from cbr.cycle.reuse import Calibration, Reuse
+from cbr.cycle.reuse import Reuse
 from cbr.cycle.trust.scales import Scales
 from cbr.cycle.tuning import USUAL_K, short_list, tune_alone, tune_kept
 from cbr.cycle.usual import USUAL, decided

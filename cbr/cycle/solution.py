@@ -3,20 +3,18 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-import attrs
 import numpy as np
 
 from cbr.cases import Id, Table
 from cbr.cases.strict_json import jsonable
 from cbr.cycle.adaptation.curves import Curves
+from cbr.cycle.answering.answers import Answers
+from cbr.cycle.answering.corrected import Corrected, pull_on
 from cbr.cycle.consult.questions import questions
-from cbr.cycle.corrections import Corrected, pull_on
 from cbr.cycle.explain import attribution
+from cbr.cycle.explain.evidence import Evidence, effects_of_cases
 from cbr.cycle.explain.sentences import Explainer
 from cbr.cycle.retrieve import Match, matches
-from cbr.cycle.reuse import Answers
-from cbr.energy.neighbourhoods import Neighbourhoods, WholeBase
-from cbr.energy.ties import Counted
 from cbr.errors import InputError, check_count
 from cbr.lazy import cached_property
 from cbr.outcomes import OutcomeType
@@ -26,23 +24,6 @@ if TYPE_CHECKING:
     from cbr.cycle.trust.novelty import Novelty
 
 MOST_WEIGHED = 50
-
-
-@attrs.frozen
-class Evidence:
-    """A retrieved case, and what it did for the answer.
-
-    Attributes:
-        match: the case.
-        effect: how much wider the answer's lead in energy is with it than without.
-    """
-
-    match: Match
-    effect: float
-
-    def to_dict(self) -> dict[str, Any]:
-        """The match's fields and the `effect`, as strict JSON. An infinite effect is None."""
-        return self.match.to_dict() | {"effect": jsonable(self.effect)}
 
 
 class Solution:
@@ -375,40 +356,7 @@ class Solution:
         """The best matches, the effect of each, and whether it agrees with the answer."""
         answers, row = self._answers, self._row
         agreeing = self._type.siding(self._ranked[2][:MOST_WEIGHED], answers.targets[row])
-        if isinstance(answers, Corrected) and not self._type.categorical:
-            answers = answers.plain  # the energy has not scored what only a correction offers
         best = self._best(MOST_WEIGHED)
-        rivals = answers.near.present[row].copy()
-        winner = answers.winners[row]
-        rivals[winner] = False
-        if not rivals.any() or len(best) < 2 or not self.has_evidence:
+        if not self.has_evidence:
             return best, np.zeros(len(best)), agreeing
-        variants = self._without_each(answers.near, len(best))
-        without = answers.energy.energies(variants, answers.bandwidth)
-        energies = np.concatenate([answers.raw[row : row + 1], without])
-        with np.errstate(invalid="ignore"):
-            leads = self._type.rival(energies[:, rivals]) - energies[:, winner]
-            effects = leads[0] - leads[1:]
-        return best, np.where(np.isnan(effects), 0.0, effects), agreeing
-
-    def _without_each(self, near: Neighbourhoods, count: int) -> Neighbourhoods:
-        """The query `count` times, each time without one of its best cases."""
-        row = self._row
-        queries = near.queries.take(np.full(count, row))
-        positions, keys, outcomes = self._ranked
-        variants: Neighbourhoods
-        if isinstance(near, WholeBase):
-            variants = WholeBase(near.index, queries, positions[:count], near.outcome_similarity)
-        else:
-            slots = np.arange(len(positions) - 1)
-            slots = slots + (slots >= np.arange(count)[:, None])
-            masses = None if near.masses is None else near.ranked_masses(row)[slots]
-            found = Counted(positions[slots], keys[slots], masses, near.size - 1)
-            variants = Neighbourhoods(near.index, queries, found, near.outcome_similarity)
-            variants.outcomes = outcomes[slots]
-            if near.expect is not None:
-                counted = np.flatnonzero(near.weighted()[row])
-                variants.expected = near.expected.take(np.full(count, row), counted[slots])
-        candidates = near.candidates[[row % len(near.candidates)]]
-        variants.offered = (candidates, near.present[[row] * count])
-        return variants
+        return best, effects_of_cases(answers, row, len(best)), agreeing

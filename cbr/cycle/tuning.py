@@ -7,7 +7,8 @@ from typing import Any, NamedTuple, TypeVar
 import attrs
 import numpy as np
 
-from cbr.cycle.reuse import Answers, Calibration, Hidden, Reuse, boltzmann
+from cbr.cycle.answering.answers import Answers, Calibration, boltzmann
+from cbr.cycle.reuse import Hidden, Reuse
 from cbr.cycle.trust import fading
 from cbr.energy.base import Energy
 from cbr.energy.neighbourhoods import Neighbourhoods, WholeBase

@@ -20,7 +20,7 @@ def answer_row(
 
     Each step is the kernel that any other query passes through, so the answer is the same to the
     bit. Returns False where more is needed: for a gap that the curves did not learn, a tie at the
-    k-th place, or a query that is like no case. cycle/direct.py fills the tuples.
+    k-th place, or a query that is like no case. cycle/answering/direct.py fills the tuples.
     """
     columns, unlearnt, coded, firsts, slots, knots, starts = axes
     terms, table, gain, shown, slot_starts, ranks, ends = curves

@@ -1,4 +1,4 @@
-"""What confirmed and revised cases do to an answer: see cycle/corrections.py."""
+"""What confirmed and revised cases do to an answer: see cycle/answering/corrections.py."""
 
 from typing import Any, NamedTuple
 
@@ -6,7 +6,8 @@ import numpy as np
 
 from cbr.cases import Table
 from cbr.cases.copies import fingerprints
-from cbr.cycle import corrections as rules
+from cbr.cycle.answering import corrections as rules
+from cbr.cycle.answering.corrected import CROWD, SUREST
 from cbr.cycle.state.snapshot import State
 from cbr.onnx.curves import Placed
 from cbr.onnx.forecasts import Forecasts
@@ -80,7 +81,7 @@ class Corrections:
 
     def _pull_of(self, positions: np.ndarray, sharing: int) -> tuple[float, Any, bool]:
         cases = self._index.cases
-        decides = sharing - 1 < rules._CROWD
+        decides = sharing - 1 < CROWD
         if decides and np.ptp(cases.outcomes[positions]):
             latest = self._state.last_corrected(cases.id_list.take(positions.tolist()))
             positions = cases.positions(latest)
@@ -90,7 +91,7 @@ class Corrections:
         if self._numeric:
             # From one of the numbers, which then comes back exactly.
             return 1 - share, share * (targets[0] + (targets - targets[0]).mean()), decides
-        share = min(share, rules._SUREST)
+        share = min(share, SUREST)
         return 1 - share, share * (targets[:, None] == self._classes).mean(axis=0), decides
 
     def corrected(self, found: Found, answer: list[Any]) -> tuple[list[Value], Value]:
@@ -136,7 +137,7 @@ class Corrections:
             if self._numeric:
                 added = (shares * self._outcomes(found, which)).sum()
             else:
-                shares = shares * g.Min(rules._SUREST / shares.sum(), 1.0)
+                shares = shares * g.Min(SUREST / shares.sum(), 1.0)
                 targets = g.Gather(self._targets, which)
                 added = (shares * g.Equal(targets, self._classes[:, None]).double()).sum(1)
             return self._mixed(answer, 1.0 - shares.sum(), added)

@@ -1,4 +1,4 @@
-"""From the cases that count to an answer: see energy/kernel.py, adapted/ and cycle/reuse.py.
+"""From the cases that count to an answer: see energy/kernel.py, adapted/ and cycle/answering/.
 
 An answer is a list: the number, or else the likeliest class and the probabilities.
 """
@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from cbr.cases.copies import fingerprints
+from cbr.cycle.answering.answers import NUDGE
 from cbr.cycle.state.snapshot import State
 from cbr.energy.adapted.energy import _OPENNESS, Adapted
+from cbr.kernels.energy.adapted import LEAST_SHARE, MOST_PRIOR_OF_NEW
 from cbr.kernels.energy.class_masses import LEAST_EXPONENT
 from cbr.onnx.forecasts import Forecasts
 from cbr.onnx.graph import Graph, Value
@@ -18,12 +20,6 @@ from cbr.onnx.ties import Counted
 
 # In place of an infinite energy, which rounding would make NaN.
 _ENDLESS = 1e300
-# What the likeliest class gains in a draw, so that it has the greatest probability too.
-_NUDGE = 1e-15
-# Every class has this much at least, under adaptation.
-_LEAST_SHARE = 1e-12
-# The most weight that the curves have against a class that they never met.
-_MOST_PRIOR_AGAINST_NEW = 0.1
 
 
 class Energy:
@@ -54,7 +50,7 @@ class Energy:
         if self._stakes is not None:
             shares = self._stakes.shares
         likeliest = shares.argmax()
-        return [likeliest, shares + _NUDGE * (self._classes == likeliest)]
+        return [likeliest, shares + NUDGE * (self._classes == likeliest)]
 
     def answer(self, near: Counted, expected: Value | None) -> list[Any]:
         if self._numeric:
@@ -126,12 +122,12 @@ class Energy:
         prior = expected**_OPENNESS * self._prior
         shares = expected * (prior + above) / (prior + below)
         if forecasts.met.all():
-            left = 1 - _LEAST_SHARE * len(self._classes)
-            return g.Log(shares * (left / shares.sum()) + _LEAST_SHARE)
+            left = 1 - LEAST_SHARE * len(self._classes)
+            return g.Log(shares * (left / shares.sum()) + LEAST_SHARE)
         shares = g.Where(forecasts.met, shares, 0.0)
-        votes = above / (above.sum() + min(self._prior, _MOST_PRIOR_AGAINST_NEW))
-        new = g.Where(forecasts.met, 0.0, votes) + _LEAST_SHARE
-        left = g.Max(1.0 - new.sum(), _LEAST_SHARE)
+        votes = above / (above.sum() + min(self._prior, MOST_PRIOR_OF_NEW))
+        new = g.Where(forecasts.met, 0.0, votes) + LEAST_SHARE
+        left = g.Max(1.0 - new.sum(), LEAST_SHARE)
         return g.Log(shares * (left / (shares.sum() + 1e-300)) + new)
 
     # From energies to a class
@@ -147,7 +143,7 @@ class Energy:
 
         def drawn() -> list[Value]:
             winner = self._nearest_class(near, merits >= first)
-            return [winner, probabilities + g.Equal(winner, self._classes).double() * _NUDGE]
+            return [winner, probabilities + g.Equal(winner, self._classes).double() * NUDGE]
 
         return g.branch(first > second, lambda: [classes[0], probabilities], drawn)
 

@@ -8,6 +8,7 @@ import numpy as np
 from cbr import codec
 from cbr.cases import Table
 from cbr.cycle.adaptation.curves import Curves as Adaptation
+from cbr.kernels.energy.adapted import LEAST_LOG_ODDS
 from cbr.kernels.learning.additive import GAP
 from cbr.learning.additive.absence import _RIDGE
 from cbr.learning.additive.forecasts import _draws
@@ -16,9 +17,6 @@ from cbr.onnx.curves import Curves, Placed, Tables
 from cbr.onnx.graph import Graph, Value
 from cbr.onnx.inputs import Coding, Query
 from cbr.outcomes import Classes, OutcomeType
-
-# No log odds lie further below the greatest: see `softmax` in learning/additive/forecasts.py.
-_LEAST_LOG_ODDS = -30.0
 
 
 class Forecasts:
@@ -77,7 +75,7 @@ class Forecasts:
 
     def _softmax(self, logits: Value) -> Value:
         g = self._g
-        return g.Softmax(g.Max(logits - logits.max(-1, keep=True), _LEAST_LOG_ODDS))
+        return g.Softmax(g.Max(logits - logits.max(-1, keep=True), LEAST_LOG_ODDS))
 
     def _implied(self, places: Value, unknown: Value) -> Value:
         g, link = self._g, self.link

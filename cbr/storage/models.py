@@ -8,9 +8,9 @@ import numpy as np
 
 from cbr import codec, registry
 from cbr.cases import CaseBase
+from cbr.cycle.answering.answers import Calibration
 from cbr.cycle.model import Calibrator, Model
 from cbr.cycle.recipe import PLUGINS, SETTINGS, Recipe
-from cbr.cycle.reuse import Calibration
 from cbr.cycle.trust.scales import Scales, Scores
 from cbr.errors import check_count, check_number
 from cbr.maintenance.selection.repeating import Selection

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cbr
-from cbr.cycle import direct
+from cbr.cycle.answering import direct
 
 
 def table(rng, count, outcome, digits=3):

@@ -10,9 +10,9 @@ import pytest
 
 import cbr
 from cbr.cycle import Novelty
+from cbr.cycle.answering.answers import Calibration
 from cbr.cycle.inner import engine_at, state_of
 from cbr.cycle.model import Calibrator
-from cbr.cycle.reuse import Calibration
 from cbr.similarity import Gower, Staged
 
 FIXES = {

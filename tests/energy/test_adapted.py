@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cbr
+from cbr.cycle.answering.answers import Answers, Calibration
 from cbr.cycle.inner import state_of
-from cbr.cycle.reuse import Answers, Calibration
 from cbr.energy.adapted import table as tables
 from cbr.energy.removal import one_at_a_time
 from cbr.energy.tables import Objective

@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 import cbr
 from cbr import evaluation
-from cbr.cycle.reuse import Calibration
+from cbr.cycle.answering.answers import Calibration
 from cbr.cycle.tuning import References
 from cbr.energy.inversion_table import InversionTable, LocalInversionTable
 from cbr.energy.kernel_tables import MassTable, MeanTable

@@ -15,8 +15,8 @@ from cbr.cases.frames import Frame
 from cbr.cases.query.coding import Queries, Wishful, checked_mapping, one_query
 from cbr.cases.strict_json import jsonable
 from cbr.cycle import batch
+from cbr.cycle.answering.corrections import uncompared
 from cbr.cycle.consult.goals import Goal, goal_of
-from cbr.cycle.corrections import uncompared
 from cbr.cycle.retrieve import Match, Scope, matches
 from cbr.cycle.solution import Solution
 from cbr.cycle.state.snapshot import State

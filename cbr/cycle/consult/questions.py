@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from cbr.cases import CaseBase, Table
+from cbr.cycle.answering.corrections import uncompared
 from cbr.cycle.consult import gains
-from cbr.cycle.corrections import uncompared
 from cbr.kernels.rounding import FARTHEST
 from cbr.search.base import LeftOut
 from cbr.similarity.index import CaseIndex

@@ -11,8 +11,8 @@ from cbr.cases.copies import copy_groups
 from cbr.cases.strict_json import jsonable
 from cbr.cycle.adaptation.base import Adaptation
 from cbr.cycle.adaptation.curves import Curves
+from cbr.cycle.answering.answers import Answers
 from cbr.cycle.retrieve import Match, matches
-from cbr.cycle.reuse import Answers
 from cbr.energy.adapted.energy import Adapted
 from cbr.energy.removal import reweighted
 from cbr.validation.folds import Grouping

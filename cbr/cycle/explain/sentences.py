@@ -9,10 +9,10 @@ import numpy as np
 from cbr.cases import Table
 from cbr.cases.query.filters import Filter, Not
 from cbr.cases.strict_json import as_text
-from cbr.cycle.corrections import Corrected
+from cbr.cycle.answering.answers import Answers
+from cbr.cycle.answering.corrected import Corrected
 from cbr.cycle.explain.attribution import UNEXPLAINED, Adjustment, recency_effect
 from cbr.cycle.retrieve import Match, matches
-from cbr.cycle.reuse import Answers
 from cbr.cycle.trust.scales import UNFAMILIAR
 from cbr.formatting import clipped, listed, percent, rounded, similarity_text
 

@@ -7,8 +7,8 @@ import attrs
 import numpy as np
 
 from cbr.cases import CaseBase, Id
+from cbr.cycle.answering.answers import Answers, Calibration
 from cbr.cycle.model import Model
-from cbr.cycle.reuse import Answers, Calibration
 from cbr.cycle.state.snapshot import ACTIVE, REMOVED, Change, State
 from cbr.cycle.stream import coverage
 from cbr.cycle.stream.record import CONSTANT, COVERED, ERROR, LEVEL, SCORE, UNFAMILIAR, untested

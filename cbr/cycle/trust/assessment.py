@@ -6,8 +6,8 @@ import attrs
 import numpy as np
 
 from cbr.cases.query.coding import Queries
+from cbr.cycle.answering.answers import Answers
 from cbr.cycle.model import Model
-from cbr.cycle.reuse import Answers
 from cbr.cycle.state.snapshot import State
 from cbr.cycle.trust import conformal, familiarity, novelty, partial
 from cbr.cycle.trust.scales import Scores

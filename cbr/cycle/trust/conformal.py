@@ -15,10 +15,10 @@ from scipy.special import ndtri
 
 from cbr import codec, resources
 from cbr.cases.query.coding import Queries
-from cbr.cycle.corrections import corrected_ranges
+from cbr.cycle.answering.answers import Answers
+from cbr.cycle.answering.corrected import corrected_ranges
 from cbr.cycle.crossvalidation import CrossValidation
 from cbr.cycle.model import Calibrator, Model
-from cbr.cycle.reuse import Answers
 from cbr.cycle.state.snapshot import State
 from cbr.cycle.stream import coverage
 from cbr.cycle.trust import partial

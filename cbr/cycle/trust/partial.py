@@ -14,8 +14,8 @@ import numpy as np
 from cbr import resources
 from cbr.cases import CaseBase
 from cbr.cases.query.coding import Queries
+from cbr.cycle.answering.answers import Answers, Calibration
 from cbr.cycle.retrieve import Scope
-from cbr.cycle.reuse import Answers, Calibration
 from cbr.cycle.tuning import each_block
 from cbr.energy.adapted.energy import SILENT
 from cbr.energy.neighbourhoods import Neighbourhoods

@@ -7,8 +7,9 @@ import attrs
 import numpy as np
 
 from cbr import resources
+from cbr.cycle.answering.answers import Answers, boltzmann
 from cbr.cycle.model import Model
-from cbr.cycle.reuse import Answers, Hidden, boltzmann
+from cbr.cycle.reuse import Hidden
 from cbr.energy.custom import strategy_of
 from cbr.energy.neighbourhoods import Neighbourhoods
 from cbr.energy.removal import reweighted, still_present, sums_without_each

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import attrs
 
 from cbr.cases import Id
-from cbr.cycle.reuse import Calibration
+from cbr.cycle.answering.answers import Calibration
 from cbr.errors import InputError, check_choice, check_count, check_seed, shown
 from cbr.outputs import PathLike, replacing
 from cbr.readers.streams import read_text

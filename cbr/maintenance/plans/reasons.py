@@ -5,8 +5,8 @@ from collections.abc import Collection
 import numpy as np
 
 from cbr.cases import Id
+from cbr.cycle.answering.answers import Answers
 from cbr.cycle.model import Model
-from cbr.cycle.reuse import Answers
 from cbr.energy.neighbourhoods import Neighbourhoods
 from cbr.errors import shown
 from cbr.maintenance.auditing.suspicion import repeats, suspicion

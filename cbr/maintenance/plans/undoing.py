@@ -10,9 +10,9 @@ import attrs
 import numpy as np
 
 from cbr.cases import Id
+from cbr.cycle.answering.answers import Calibration
 from cbr.cycle.engine import Engine
 from cbr.cycle.inner import apply_change, state_of
-from cbr.cycle.reuse import Calibration
 from cbr.cycle.state.snapshot import ACTIVE, PRUNED, REMOVED, Change, Event, State
 from cbr.errors import InputError
 from cbr.maintenance.plans.verdicts import Verdicts

@@ -9,7 +9,8 @@ import attrs
 import numpy as np
 
 from cbr import resources
-from cbr.cycle.reuse import Calibration, Reuse
+from cbr.cycle.answering.answers import Calibration
+from cbr.cycle.reuse import Reuse
 from cbr.cycle.tuning import short_list, tune_kept
 from cbr.energy.coat import PUBLISHED
 from cbr.energy.strategy import Stage

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from cbr.cycle.reuse import Answers, Calibration, Reuse
+from cbr.cycle.answering.answers import Answers, Calibration
+from cbr.cycle.reuse import Reuse
 from cbr.cycle.tuning import each_block
 from cbr.energy.neighbourhoods import Neighbourhoods
 from cbr.energy.tables import CAP, Objective, Solver

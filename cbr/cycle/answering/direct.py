@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from cbr.cases.query.coding import Queries
-from cbr.cycle.reuse import NUDGE, boltzmann
+from cbr.cycle.answering.answers import NUDGE, boltzmann
 from cbr.cycle.solution import Solution
 from cbr.cycle.state.snapshot import State
 from cbr.cycle.trust.assessment import Trust
