@@ -11,6 +11,7 @@ import numpy as np
 from cbr import resources
 from cbr.cases import Table
 from cbr.cycle.adaptation.base import Adaptation
+from cbr.cycle.answering.answers import ESTABLISHED
 from cbr.energy.adapted.energy import Adapted
 from cbr.energy.adapted.expected import Expected
 from cbr.energy.adapted.recency import LATEST, Timeline
@@ -33,7 +34,6 @@ Hidden = LeftOut | np.ndarray | None
 
 _BLOCK = 2**18  # keys in the arrays of one block of queries
 _QUERIES_PER_PASS = 4096  # for CoAT over the whole base, which visits every row for each block
-ESTABLISHED = 25  # cases of a class
 _MOST_QUERIES = 256  # in a block, so that threads share a small batch
 _MOST_QUICK_QUERIES = 1024  # the same under curves, where a block's fixed costs would show
 

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 # Added to the likeliest outcome, so that it has the greatest probability in a tie too.
 NUDGE = 1e-15
+# A class with fewer cases than this may be a newcomer: see `Reuse.newcomers`.
+ESTABLISHED = 25
 
 
 def _in_range(_owner: object, field: "attrs.Attribute", value: float) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from cbr import resources
 from cbr.cases.query.coding import Queries
 from cbr.cycle.answering.answers import NUDGE, boltzmann
 from cbr.cycle.solution import Solution
@@ -115,7 +116,8 @@ def solution(state: State, query: Queries, general: Callable[[], Trust]) -> Solu
         run = state.index.cache["direct"] = _Run(state)
     if run.direct is None:
         run.count += 1
-        if run.count != _RUN or not _Direct.suits(state):
+        warming = run.count == 1 and resources.precompiles() and not answer_row.signatures
+        if not (run.count == _RUN or warming) or not _Direct.suits(state):
             return None
         run.direct = _Direct(state)
     if type(query) is not Queries or query.absent or query.table.novel:
