@@ -70,7 +70,7 @@ class _Blur:
 
     def _knots(self, knots: np.ndarray) -> np.ndarray:
         """A knot moves by less than an eighth of the way to the next, so the order stays."""
-        gaps = np.abs(np.diff(knots, prepend=np.inf, append=np.inf))
+        gaps = np.abs(np.diff(knots, prepend=-np.inf, append=np.inf))
         knots = knots.copy()
         for at, knot in enumerate(knots.tolist()):
             gap = min(gaps[at], gaps[at + 1], abs(knot))

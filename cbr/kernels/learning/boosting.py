@@ -33,7 +33,7 @@ def _rule(slope: float, mass: float, whole: float, ridge: float) -> tuple[float,
     return step, step * slope
 
 
-@kernel(reorder=True)
+@kernel
 def directions(
     slopes: np.ndarray,
     masses: np.ndarray,
