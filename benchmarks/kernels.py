@@ -9,8 +9,11 @@ from threadpoolctl import threadpool_limits
 
 import cbr
 from cbr.energy.sorted_rows import Rows, sorted_entries
+from cbr.kernels.energy.adapted import adapted_answers
+from cbr.kernels.learning.additive import locate, look_up
 from cbr.kernels.rounding import round_keys
 from cbr.kernels.similarity.distances import distance_keys
+from cbr.learning.encoding.axes import Basis
 from cbr.search.base import NOTHING
 from cbr.search.tree import Tree, Whole
 from cbr.similarity import Gower
@@ -26,6 +29,47 @@ def arithmetic(values: np.ndarray, repeats: int) -> float:
         for i in range(len(values)):
             total += 0.3 * abs(values[i] - repeat)
     return total
+
+
+@numba.njit(fastmath={"reassoc"})
+def gathers(table: np.ndarray, slots: np.ndarray) -> float:
+    """Reading a table at slots that are known already."""
+    total = 0.0
+    for i in range(len(slots)):
+        total += table[slots[i]]
+    return total
+
+
+def curves(random: np.random.Generator) -> None:
+    """Twenty curves of 64 knots, and eight tables of pairs."""
+    axes, knots, rows = 20, 64, 1024
+    basis = Basis(np.full(axes, knots + 1), [(a, a + 1) for a in range(8)])
+    values, places = random.random((axes, rows)), np.empty((axes, rows))
+    grid = np.tile(np.linspace(0, 1, knots), axes), np.arange(axes + 1) * knots
+    table, out = random.random((basis.size, 1)), np.zeros((1, 1, rows))
+    into = np.zeros(len(basis.terms), np.int64)
+    located = best(lambda: locate(values, *grid, places), 100) / values.size
+    looked = best(lambda: look_up(places, basis.terms, table, into, out), 100) / rows
+    slots = random.integers(0, basis.size, 50_000).astype(np.uint32)
+    read = best(lambda: gathers(table[:, 0].copy(), slots), 100) / len(slots)
+    corners = 2 * axes + 4 * 8
+    print(
+        f"places: {located * 1e9:.1f} ns a value, against {7 * read * 1e9:.1f} for its 7 reads\n"
+        f"curves: {looked * 1e9:.0f} ns a row, against {corners * read * 1e9:.0f} for its "
+        f"{corners} reads"
+    )
+
+
+def adapted(random: np.random.Generator) -> None:
+    """Two classes, from 32 of 150 cases."""
+    away, slots = random.random((QUERIES, 32)), random.integers(0, 150, (QUERIES, 32))
+    query, cases, out = random.random((QUERIES, 2)), random.random((150, 2)), np.empty((QUERIES, 2))
+    arrays = away, np.empty((0, 0)), slots, query, cases, cases.round()
+    settings = (1.0, 1.0, 1.0), (False, 0.0, 0.0)
+    ours = best(lambda: adapted_answers(*arrays, *settings, out), 100) / away.size
+    every = random.integers(0, 300, 50_000).astype(np.uint32)
+    limit = 4 * best(lambda: gathers(cases.ravel(), every), 100) / len(every)
+    print(f"adapted energy: {ours * 1e9:.1f} ns a case, against {limit * 1e9:.1f} for its 4 reads")
 
 
 def distances(random: np.random.Generator) -> None:
@@ -93,6 +137,8 @@ def products(random: np.random.Generator) -> None:
 if __name__ == "__main__":
     cbr.configure(threads=1, precompile=True)
     generator = np.random.default_rng(0)
+    curves(generator)
+    adapted(generator)
     distances(generator)
     tree(generator)
     with threadpool_limits(1):
