@@ -84,7 +84,8 @@ def report(name: str) -> None:
     met, ratio = not job.megabytes or peak < job.megabytes, ""
     if job.faster:
         met &= baseline / ours >= job.faster
-        ratio = f"{baseline / ours:,.{0 if baseline > 100 * ours else 2}f}× faster (target {job.faster:,})"
+        places = 0 if baseline > 100 * ours else 2
+        ratio = f"{baseline / ours:,.{places}f}× faster (target {job.faster:,})"
     elif job.slower:
         met &= ours / baseline <= job.slower
         ratio = f"{ours / baseline:.2f}× the time (target {job.slower})"

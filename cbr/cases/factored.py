@@ -1,13 +1,14 @@
 """A column in which few values recur, so that each need be read only once."""
 
 from collections.abc import Iterator, Sequence
+from itertools import count
 from typing import Any
 
 import numpy as np
 
 from cbr.lazy import cached_property
 
-# No two of these are equal across types, as 1 and True are.
+# No two of these are equal across types. A whole number may still hide a True or a 1.0.
 _LABELS = frozenset({str, int, type(None)})
 
 
@@ -23,14 +24,19 @@ class Factored(Sequence[Any]):
         """None unless the column has only texts, whole numbers and gaps."""
         if isinstance(column, Factored):
             return column
-        kinds = set(map(type, column))
-        if float in kinds and str in kinds:  # pandas has NaN for a gap among texts
-            column = [None if type(x) is float and x != x else x for x in column]
-            kinds = set(map(type, column))
-        if not kinds <= _LABELS:
+        firsts: dict[Any, int] = {}
+        try:
+            rows = np.fromiter(map(firsts.setdefault, column, count()), np.intp, len(column))
+        except TypeError:  # a list, say
             return None
-        places = {value: code for code, value in enumerate(dict.fromkeys(column))}
-        return cls(np.fromiter(map(places.__getitem__, column), np.intp, len(column)), list(places))
+        # pandas has NaN for a gap among texts.
+        distinct = [None if type(x) is float and x != x else x for x in firsts]
+        kinds = set(map(type, distinct))
+        if not kinds <= _LABELS or (int in kinds and not _LABELS.issuperset(map(type, column))):
+            return None
+        codes = np.empty(len(column), np.intp)
+        codes[list(firsts.values())] = np.arange(len(firsts))
+        return cls(codes.take(rows), distinct)
 
     @cached_property
     def _values(self) -> list[Any]:

@@ -161,7 +161,8 @@ def _from_pandas(table: Any) -> Frame:
             codes, distinct = series.factorize()
             frame.columns[name] = Factored(codes, distinct.astype(object).tolist())
         else:
-            frame.columns[name] = series.astype(object).tolist()
+            column = series.astype(object).tolist()
+            frame.columns[name] = Factored.of(column) or column
     return frame
 
 

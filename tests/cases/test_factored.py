@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cbr
+from cbr.cases.factored import Factored
 from cbr.cases.frames import to_frame
 from cbr.errors import InputError
 
@@ -26,3 +27,8 @@ def test_a_bad_value_is_reported_with_its_row():
     engine = cbr.Engine(cbr.CaseBase.from_table({"x": np.arange(4.0), "y": list("aabb")}, "y"))
     with pytest.raises(InputError, match=r"row 2 .*'many'"):
         engine.predict(pd.DataFrame({"x": ["1", "1", "many"]}, dtype="string"))
+
+
+@pytest.mark.parametrize("column", [[1, True], [1, 1.0], ["a", ["b"]], ["a", 0.5], [(1,), "a"]])
+def test_values_that_are_no_labels_are_not_merged(column):
+    assert Factored.of(column) is None
