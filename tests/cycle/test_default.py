@@ -121,6 +121,16 @@ def test_a_case_that_has_the_few_values_given_is_adjusted_for_none_of_them(make,
     assert set(next(each for each in grid if each.match.id == 7).changes) <= {"(unexplained)"}
 
 
+@pytest.mark.parametrize("query", [QUERY, {"area": 0.4}])
+@pytest.mark.parametrize("table", [homes(300), graded(300), homes(300).eval("y = north - east")])
+def test_no_reason_depends_on_which_was_read_before_it(table, query):
+    engine = cbr.fit(base(table))
+    read = engine.solve(query)
+    read.to_dict(explain=True)
+    for name in ("contributions", "adjustments", "supporting", "opposing", "explanation"):
+        assert getattr(engine.solve(query), name) == getattr(read, name)
+
+
 def test_no_price_is_adjusted_below_zero():
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"a": rng.uniform(size=400), "dear": rng.random(400) < 0.2})

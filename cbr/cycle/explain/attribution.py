@@ -274,7 +274,7 @@ def curve_contributions(
     names, effects = own
     (moves,) = _in_units(curves, effects, np.array([start]))
     shares = np.abs(moves) if moves.any() else np.ones(len(names))
-    moves += (_answered(answers, row) - start - moves.sum()) * shares / shares.sum()
+    moves = moves + (_answered(answers, row) - start - moves.sum()) * shares / shares.sum()
     absent = answers.near.index.absent
     return _greatest_first(
         {x: y for x, y in zip(names, moves.tolist(), strict=True) if y or x not in absent}
