@@ -48,3 +48,8 @@ def round_keys(keys: Any) -> np.ndarray:
 def row_sums(rows: np.ndarray) -> np.ndarray:
     """Added up in order, unlike NumPy's sum, so that zeros which pad a row change no digit."""
     return rows.cumsum(axis=-1)[..., -1]
+
+
+def row_minima(rows: np.ndarray) -> np.ndarray:
+    """As a column. NumPy takes them ten times as fast if many short rows lie by column."""
+    return np.asfortranarray(rows).min(axis=-1, keepdims=True)

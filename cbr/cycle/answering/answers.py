@@ -11,7 +11,7 @@ from cbr.energy.adapted.recency import KERNELS
 from cbr.energy.base import Energy
 from cbr.energy.neighbourhoods import Neighbourhoods, occurrences
 from cbr.errors import InputError, check_number
-from cbr.kernels.rounding import round_keys, row_sums
+from cbr.kernels.rounding import round_keys, row_minima, row_sums
 from cbr.lazy import cached_property
 from cbr.outcomes.costs import Stakes
 
@@ -61,7 +61,7 @@ class Calibration:
 def boltzmann(energies: np.ndarray, temperature: float) -> np.ndarray:
     """Rows ∝ exp(−E/T). An infinite energy gets 0."""
     with np.errstate(over="ignore"):
-        weights = np.exp((energies.min(axis=-1, keepdims=True) - energies) / temperature)
+        weights = np.exp((row_minima(energies) - energies) / temperature)
     return weights / row_sums(weights)[..., None]
 
 
@@ -117,7 +117,7 @@ class Answers:
             listed = energies[0].tolist()
             if listed.count(min(listed)) == 1:
                 return energies.argmin(axis=1)
-        least = energies == energies.min(axis=1, keepdims=True)
+        least = energies == row_minima(energies)
         for row, shares in self._priors.items():
             least[row] = np.arange(len(shares)) == shares.argmax()
         columns = least.argmax(axis=1)
