@@ -10,7 +10,7 @@ import numpy as np
 
 from cbr import registry
 from cbr.cases import CaseBase
-from cbr.cases.screening import cautions
+from cbr.cases.intake.screening import cautions
 from cbr.cycle import Engine
 from cbr.cycle.aliases import EnergyLike, K, SelectionLike
 from cbr.cycle.crossvalidation import CrossValidation

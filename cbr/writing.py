@@ -13,7 +13,7 @@ from types import SimpleNamespace
 from typing import Any, TextIO
 
 from cbr.cases import values
-from cbr.cases.frames import to_frame
+from cbr.cases.intake.frames import to_frame
 from cbr.cases.strict_json import as_text, jsonable
 from cbr.cases.table import Column
 from cbr.errors import InputError, LimitError, require, shown

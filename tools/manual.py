@@ -56,7 +56,7 @@ def on_files(files: Files, config: Any) -> None:
     made = {"index.md": re.sub(r'([("])docs/', r"\1", _readme())}
     made |= {f"reference/{module}.md": text for module, text in _reference().items()}
     for path in (path for pattern in _LINKED for path in ROOT.glob(pattern)):
-        text = path.read_text("utf-8").replace("](../../docs/", "](../../")
+        text = path.read_text("utf-8").replace("](../../docs/", "](../../").replace("](docs/", "](")
         made[path.relative_to(ROOT).as_posix()] = text
     for name, content in made.items():
         files.append(File.generated(config, name, content=content))

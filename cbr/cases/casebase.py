@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cbr import limits
-from cbr.cases import inference, values
+from cbr.cases import values
 from cbr.cases.aliases import TableLike
-from cbr.cases.frames import Frame, to_frame
-from cbr.cases.gathering import gathered
+from cbr.cases.intake import inference
+from cbr.cases.intake.frames import Frame, to_frame
+from cbr.cases.intake.gathering import gathered
 from cbr.cases.schema import Attribute, Id, KindSpec, Schema
 from cbr.cases.shared import SharedList
 from cbr.cases.table import Column, Table, as_rows

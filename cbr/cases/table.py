@@ -11,7 +11,7 @@ import numpy as np
 
 from cbr import limits
 from cbr.cases import values
-from cbr.cases.factored import Factored
+from cbr.cases.intake.factored import Factored
 from cbr.cases.records import as_data
 from cbr.cases.schema import Attribute
 from cbr.cases.shared import Vocabulary, claim, detached

@@ -11,7 +11,7 @@ from typing import Any
 import attrs
 
 from cbr.cases import Attribute, CaseBase, Schema
-from cbr.cases.frames import Frame, to_frame
+from cbr.cases.intake.frames import Frame, to_frame
 from cbr.cases.query.filters import Between, Contains, Not
 from cbr.cases.values import plain, to_float, to_number
 from cbr.cli import inputs

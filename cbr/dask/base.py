@@ -11,7 +11,7 @@ import numpy as np
 
 from cbr.cases import CaseBase
 from cbr.cases.aliases import TableLike
-from cbr.cases.frames import Frame
+from cbr.cases.intake.frames import Frame
 from cbr.cases.query.coding import many_queries
 from cbr.cases.query.filters import Filter
 from cbr.cases.schema import KindSpec

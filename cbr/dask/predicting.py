@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cbr.cases import Table
-from cbr.cases.frames import to_frame
+from cbr.cases.intake.frames import to_frame
 from cbr.cycle import Engine
 from cbr.cycle.inner import State, check_solvable, engine_at, settle_familiarity, state_of
 from cbr.dask import strings, tasks

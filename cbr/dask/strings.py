@@ -14,7 +14,7 @@ from typing import Any
 
 import pandas as pd
 
-from cbr.cases.frames import Frame, to_frame
+from cbr.cases.intake.frames import Frame, to_frame
 from cbr.errors import InputError, shown
 
 UNCONVERTED = "make the frame under dask.config.set({'dataframe.convert-string': False})"

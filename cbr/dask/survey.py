@@ -15,8 +15,8 @@ import numpy as np
 
 from cbr.cases import CaseBase, Schema
 from cbr.cases.casebase import _id_column
-from cbr.cases.frames import Frame, to_frame
-from cbr.cases.inference import MOST_NUMERIC_CLASSES
+from cbr.cases.intake.frames import Frame, to_frame
+from cbr.cases.intake.inference import MOST_NUMERIC_CLASSES
 from cbr.cases.schema import KindSpec
 from cbr.cases.values import is_number, plain
 from cbr.dask import strings

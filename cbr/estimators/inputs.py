@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from cbr.cases import CaseBase
-from cbr.cases.frames import Frame, to_frame
+from cbr.cases.intake.frames import Frame, to_frame
 from cbr.cases.records import as_data
 from cbr.errors import CBRError, InputError, check_seed
 

@@ -9,7 +9,7 @@ from sklearn.utils.multiclass import type_of_target
 
 from cbr.cases import CaseBase
 from cbr.cases.aliases import TableLike
-from cbr.cases.inference import infer_outcome
+from cbr.cases.intake.inference import infer_outcome
 from cbr.cycle.aliases import EnergyLike, SelectionLike
 from cbr.errors import check_choice
 from cbr.estimators.inputs import checked_cases, checked_seed

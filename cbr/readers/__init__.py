@@ -5,7 +5,7 @@ A format (`delimited`, `arff`, `records`, `sheets`, `parquet`) gives blocks of r
 of queries.
 """
 
-from cbr.cases.screening import cautions
+from cbr.cases.intake.screening import cautions
 from cbr.outputs import check_distinct, replacing
 from cbr.readers.options import ReadOptions
 from cbr.readers.queries import iter_queries, parse_value, read_queries

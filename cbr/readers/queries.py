@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from cbr.cases import CaseBase
-from cbr.cases.frames import Frame
+from cbr.cases.intake.frames import Frame
 from cbr.cases.table import Column as Values
 from cbr.cases.values import plain
 from cbr.errors import InputError, check_count, shown, unknown

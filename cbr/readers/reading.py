@@ -9,7 +9,7 @@ import numpy as np
 from cbr import resources, writing
 from cbr.cases import CaseBase
 from cbr.cases.casebase import outcome_names
-from cbr.cases.frames import Frame
+from cbr.cases.intake.frames import Frame
 from cbr.cases.schema import KindSpec
 from cbr.cases.table import Column as Values
 from cbr.errors import InputError, LimitError, shown, unknown

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cbr
-from cbr.cases.factored import Factored
-from cbr.cases.frames import to_frame
+from cbr.cases.intake.factored import Factored
+from cbr.cases.intake.frames import to_frame
 from cbr.errors import InputError
 
 CASES = cbr.CaseBase.from_table({"town": ["Ely", "a\0b", "7"]}).situations

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cbr.cases.casebase import CaseBase
-from cbr.cases.factored import Factored
-from cbr.cases.frames import Frame, to_frame
+from cbr.cases.intake.factored import Factored
+from cbr.cases.intake.frames import Frame, to_frame
 from cbr.cases.query.wishes import TakesLists, Wish, is_wish
 from cbr.cases.records import as_data, labels_of
 from cbr.cases.table import Table

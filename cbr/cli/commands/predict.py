@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 from typing import Any
 
-from cbr.cases.frames import Frame
+from cbr.cases.intake.frames import Frame
 from cbr.cli import describing, inputs, outputs, queries
 from cbr.cycle import Engine, Solution
 from cbr.cycle.inner import check_solvable, state_of

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
-from cbr.cases.frames import Frame
+from cbr.cases.intake.frames import Frame
 from cbr.cases.query.coding import Queries, Wishful, checked_mapping, one_query
 from cbr.cases.strict_json import jsonable
 from cbr.cycle import batch

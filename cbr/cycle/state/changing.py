@@ -9,7 +9,7 @@ import numpy as np
 from cbr import limits
 from cbr.cases import Attribute, CaseBase, Id, Table
 from cbr.cases.casebase import to_id, to_ids, twin_id
-from cbr.cases.inference import infer_attribute
+from cbr.cases.intake.inference import infer_attribute
 from cbr.cases.query.coding import checked_mapping
 from cbr.cases.query.wishes import check_no_wishes
 from cbr.cases.schema import KindSpec

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cbr.cases import inference
+from cbr.cases.intake import inference
 from cbr.cases.schema import Attribute, KindSpec
 from cbr.cases.table import Column as Values
 from cbr.errors import shown

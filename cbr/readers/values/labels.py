@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from cbr.cases.inference import are_mistakes
+from cbr.cases.intake.inference import are_mistakes
 from cbr.cases.spellings import Spellings, is_symbol, label_key
 from cbr.errors import shown
 from cbr.lazy import cached_property

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cbr import limits
-from cbr.cases.factored import Factored
+from cbr.cases.intake.factored import Factored
 from cbr.cases.records import as_data, fields_of, labels_of
 from cbr.cases.schema import KindSpec
 from cbr.cases.table import Column
