@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import numpy.typing as npt
 
 import cbr
 from cbr.energy import Kernel
@@ -31,7 +32,7 @@ def main() -> float:
     own.retain({"x": 3}, "a")
     select(own, 5, method="random").apply(own)
     assert best_ids(engine.retrieve({"x": 3}, where={"x": cbr.Between(0, 20)}))
-    answers: np.ndarray = engine.predict([{"x": 1}, {"x": 38}])
+    answers: npt.NDArray[np.generic] = engine.predict([{"x": 1}, {"x": 38}])
     assert len(answers) == len(engine.familiarity({"x": [1, 38]}))
     return cross_validate(cbr.fit, cases, folds=2).score
 
