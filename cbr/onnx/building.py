@@ -69,7 +69,7 @@ class _Answering:
         self._curves = curves = None if scores is None else Curves(g, coding, scores)
         self._forecasts = None
         if curves is not None and reuse.curves is not None:
-            self._forecasts = Forecasts(g, coding, curves, reuse.curves, index.outcome_type)
+            self._forecasts = Forecasts(g, coding, curves, reuse.curves, index)
         self._measure: Measure
         if isinstance(index.measure, Gower):
             self._measure = GowerMeasure(g, coding, index.measure)

@@ -5,7 +5,6 @@ The engine's own are in cycle/adaptation/curves.py and learning/additive/absence
 
 import numpy as np
 
-from cbr import codec
 from cbr.cases import Table
 from cbr.cycle.adaptation.curves import Curves as Adaptation
 from cbr.kernels.energy.adapted import LEAST_LOG_ODDS
@@ -16,14 +15,14 @@ from cbr.learning.encoding.axes import Basis
 from cbr.onnx.curves import Curves, Placed, Tables
 from cbr.onnx.graph import Graph, Value
 from cbr.onnx.inputs import Coding, Query
-from cbr.outcomes import Classes, OutcomeType
+from cbr.similarity.index import CaseIndex
 
 
 class Forecasts:
     """An expectation is a vector: the probability of each class, or one number on its scale."""
 
     def __init__(
-        self, g: Graph, coding: Coding, curves: Curves, adaptation: Adaptation, kind: OutcomeType
+        self, g: Graph, coding: Coding, curves: Curves, adaptation: Adaptation, index: CaseIndex
     ) -> None:
         self._g = g
         self.curves = curves
@@ -34,10 +33,8 @@ class Forecasts:
         alone = Basis(curves.scores.axes.sizes)
         self._marginals = Tables(g, coding, curves.rows, alone, moments._curves)
         # For each class of the engine, its place in the link; −1 if the curves never met it.
-        self._classes = np.arange(1)
-        if isinstance(kind, Classes):
-            places = {digest: at for at, digest in enumerate(self.link.classes.tolist())}
-            self._classes = np.array([places.get(codec.digest(x), -1) for x in kind.labels])
+        columns = adaptation.link_columns(index)
+        self._classes = columns if len(columns) else np.arange(1)
         self.met = self._classes >= 0
 
     def places_of(self, cases: Table) -> np.ndarray:
