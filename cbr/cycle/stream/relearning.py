@@ -104,7 +104,9 @@ def _relearning(state: State, reason: str) -> Change:
         change = state.refitted(anew=not state.model.by_hand)
         model, index = change.model, change.index
         assert model is not None and index is not None
-        if taught := lessons(state, model):
+        if model.calibration().recency and (old := state.model.calibration()).recency:
+            model = model.recalibrated(recency=old.recency, strength=old.strength)  # of true tests
+        elif taught := lessons(state, model):
             model = model.recalibrated(**taught)
         model = attrs.evolve(model, by_hand=state.model.by_hand)
         change = attrs.evolve(change, model=model, detail=detail)

@@ -140,10 +140,8 @@ def lessons(state: State, successor: Model) -> dict[str, Any]:
     came after a fit show how far they hold for what comes next.
     """
     model, fitted = state.model, successor.calibration()
-    if fitted.recency:
-        old = model.calibration()
-        return {"recency": old.recency, "strength": old.strength} if old.recency else {}
-    if model.provisional or not (model.follows_record and is_quick(state)):
+    # Under a time, `Adapted.followed` does this with each batch of tests.
+    if fitted.recency or model.provisional or not (model.follows_record and is_quick(state)):
         return {}
     energy, curves = model.reuse.energy, model.reuse.curves
     if not (isinstance(energy, Adapted) and curves and energy == successor.reuse.energy):
@@ -191,7 +189,8 @@ def is_quick(state: State) -> bool:
 def testing(state: State, *, patient: bool = False) -> Change:
     """The tests of all the cases that are waiting. Those that cannot be answered stay untested.
 
-    Only if `patient` are the few fits made that the first intervals of a model take.
+    Only if `patient` are the few fits made that the first intervals of a model take. Such a caller
+    reads the tests alone, so nothing is tuned for it.
     """
     tests = untested(state.record.waiting)
     taught: dict[str, object] = {}
@@ -202,6 +201,6 @@ def testing(state: State, *, patient: bool = False) -> Change:
         # A plugin that fails on these cases says so when it is asked about them.
         with suppress(CBRError):
             tests[-count:], taught = _tests(state, count, patient)
-            if not taught and _is_lesson_due(state):
-                taught = lessons(state, state.model)
+            if not patient and _is_lesson_due(state):
+                taught |= lessons(state, state.model)
     return Change("test", tests=tests, detail=taught)
