@@ -200,7 +200,8 @@ class Adapted(Energy, registry.Wrapping):
             bandwidths, _STRENGTHS[:1] if selected else _STRENGTHS
         ):
             sums = [self.under(1, strength)._summed(near, bandwidth) for near in blocks]
-            totals = np.concatenate([self.weights(near, bandwidth).sum(axis=1) for near in blocks])
+            if selected:
+                totals = np.concatenate([self.weights(x, bandwidth).sum(axis=1) for x in blocks])
             for prior in _PRIORS if self.free else _PRIORS[-1:]:
                 energy = self.under(prior, strength)
                 loss = sum(map(energy._loss, blocks, sums, truths))
