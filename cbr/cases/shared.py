@@ -87,10 +87,9 @@ def detached(value: Any) -> Any:
 class Vocabulary:
     """The distinct values of a column. It only grows, so a code keeps its meaning.
 
-    `mutable` says whether any value must be copied before it is handed out, and `flat` that
-    all are texts, whole numbers or booleans. Vectors are held as
-    one array, which first has room for the `expected` number of them. `version` is a new object
-    whenever a value has been added.
+    `mutable` says whether any value must be copied before it is handed out, and `flat` that all are
+    texts, whole numbers or booleans. Vectors are held as one array, which first has room for the
+    `expected` number of them. `version` is a new object whenever a value has been added.
     """
 
     def __init__(self) -> None:
