@@ -2,13 +2,13 @@
 
 import json
 import os
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
 from cbr import limits
 from cbr.errors import InputError, LimitError, shown
 from cbr.readers import streams
+from cbr.readers.formats.records import unique_keys
 
 
 def _text(path: Path) -> str:
@@ -36,16 +36,10 @@ def read_taxonomy(path: Path) -> dict[Any, Any] | list[Any]:
     """The nested mappings and lists of a YAML or JSON file."""
     import yaml
 
-    def merged(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
-        if len(mapping := dict(pairs)) < len(pairs):
-            twice, _ = Counter(key for key, _ in pairs).most_common(1)[0]
-            raise ValueError(f"the key {shown(twice)} is there twice")
-        return mapping
-
     # Every scalar stays text, so that the country "no" is not false, and no tag builds an object.
     class Loader(yaml.BaseLoader):
         def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
-            own = merged(self.construct_pairs(node, deep=deep))
+            own = unique_keys(self.construct_pairs(node, deep=deep))
             # YAML's merge key brings in other mappings, of which the earlier wins.
             others = own.pop("<<", [])
             for other in others if isinstance(others, list) else [others]:
@@ -59,12 +53,9 @@ def read_taxonomy(path: Path) -> dict[Any, Any] | list[Any]:
 
     text = _text(path)
     form = "JSON" if path.suffix.lower() == ".json" else "YAML"
+    decoder = json.JSONDecoder(object_pairs_hook=unique_keys)
     try:
-        tree = (
-            json.loads(text, object_pairs_hook=merged)
-            if form == "JSON"
-            else yaml.load(text, Loader)
-        )
+        tree = decoder.decode(text) if form == "JSON" else yaml.load(text, Loader)
     except RecursionError:
         raise LimitError(f"{path}: It is nested too deeply.") from None
     except (yaml.YAMLError, OverflowError, TypeError, ValueError) as error:

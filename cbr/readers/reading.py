@@ -39,9 +39,7 @@ def _within_memory(path: PathLike, source: Source) -> Iterator[Block]:
             expected = os.path.getsize(path) / (1 + np.mean(lengths))
         cells += len(block.lines) * len(block.columns)
         if (needed := _BYTES_PER_CELL * max(cells, expected)) > room:
-            text = (
-                f"it needs {needed / 2**20:,.0f} MB or more, and memory has {room / 2**20:,.0f} MB"
-            )
+            text = f"it needs {needed / 2**20:,.0f} MB or more, of {room / 2**20:,.0f} MB of memory"
             raise source.error(f"{text}. Read a sample, or use cbr.dask", kind=LimitError)
         yield block
 

@@ -137,17 +137,25 @@ def test_styles_under_another_name(workbook, tmp_path):
     assert read_cases(tmp_path / "t.xlsx")[0] == {"day": dt.datetime(2024, 1, 2), "zip": "0012"}
 
 
-def test_an_opendocument_spreadsheet_is_read(tmp_path):
-    def cell(value):
-        kind = '"string"' if isinstance(value, str) else f'"float" office:value="{value}"'
-        text = f"<text:p>{value}</text:p>"
-        return f"<table:table-cell office:value-type={kind}>{text}</table:table-cell>"
+def ods_cell(value, extra=""):
+    kind = '"string"' if isinstance(value, str) else f'"float" office:value="{value}"'
+    text = f"<text:p>{value}</text:p>"
+    return f"<table:table-cell {extra} office:value-type={kind}>{text}</table:table-cell>"
 
-    table = [["mass", "tree"], [1.5, "oak"], [2.5, "fir"], [4.25, "oak"], [8, "fir"]]
-    rows = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in table)
+
+def ods_row(*cells, extra=""):
+    cells = [x if str(x).startswith("<") else ods_cell(x) for x in cells]
+    return f"<table:table-row {extra}>{''.join(cells)}</table:table-row>"
+
+
+def write_ods(path, **sheets):
+    tables = "".join(
+        f'<table:table table:name="{name}">{"".join(rows)}</table:table>'
+        for name, rows in sheets.items()
+    )
     urn = "urn:oasis:names:tc:opendocument:xmlns"
     media = "application/vnd.oasis.opendocument.spreadsheet"
-    with zipfile.ZipFile(tmp_path / "t.ods", "w") as archive:
+    with zipfile.ZipFile(path, "w") as archive:
         archive.writestr("mimetype", media)
         archive.writestr(
             "META-INF/manifest.xml",
@@ -161,13 +169,42 @@ def test_an_opendocument_spreadsheet_is_read(tmp_path):
             '<?xml version="1.0" encoding="UTF-8"?>'
             f'<office:document-content xmlns:office="{urn}:office:1.0" '
             f'xmlns:table="{urn}:table:1.0" xmlns:text="{urn}:text:1.0" office:version="1.2">'
-            '<office:body><office:spreadsheet><table:table table:name="Trees">'
-            f'<table:table-column table:number-columns-repeated="2"/>{rows}'
-            "</table:table></office:spreadsheet></office:body></office:document-content>",
+            f"<office:body><office:spreadsheet>{tables}"
+            "</office:spreadsheet></office:body></office:document-content>",
         )
-    cases = read_cases(tmp_path / "t.ods", outcome="tree")
+    return path
+
+
+def test_an_opendocument_spreadsheet_is_read(tmp_path):
+    table = [["mass", "tree"], [1.5, "oak"], [2.5, "fir"], [4.25, "oak"], [8, "fir"]]
+    path = write_ods(tmp_path / "t.ods", Trees=[ods_row(*row) for row in table])
+    cases = read_cases(path, outcome="tree")
     assert list(cases.columns()["mass"]) == [1.5, 2.5, 4.25, 8]
     assert cases.columns()["tree"] == ["oak", "fir", "oak", "fir"]
+
+
+def test_a_cell_merged_down_an_opendocument_sheet_fills_its_rows(tmp_path):
+    # The format writes equal neighbours once, with their count.
+    twice = 'table:number-columns-repeated="2"'
+    covered = "<table:covered-table-cell/>"
+    trees = [
+        ods_row("<table:table-cell/>", extra='table:number-rows-repeated="2"'),
+        ods_row("a", "b", "site", "tree"),
+        ods_row(ods_cell(1, twice), ods_cell("hill", 'table:number-rows-spanned="3"'), "oak"),
+        ods_row(2, 3, covered, "fir"),
+        ods_row(4, 5, covered, "yew"),
+        ods_row(6, 7, "<table:table-cell/>", "ash"),
+    ]
+    other = [ods_row("x")] * 5 + [ods_row(0, 0, ods_cell(0, 'table:number-rows-spanned="2"'))]
+    path = write_ods(tmp_path / "t.ods", Other=other, Trees=trees)
+    assert read_cases(path, sheet="Trees").columns()["site"] == ["hill", "hill", "hill", None]
+
+
+@pytest.mark.filterwarnings("error::DeprecationWarning")
+def test_merges_are_asked_for_and_not_left_to_a_default_that_will_change(workbook):
+    rows = [["site", "y"], ["hill", 1], [None, 2]]
+    path = workbook(lambda sheet: sheet.merge_cells("A2:A3"), data=rows)
+    assert read_cases(path).columns()["site"] == ["hill", "hill"]
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from cbr import limits, resources
-from cbr.errors import LimitError, shown
+from cbr.errors import InputError, LimitError, shown
 from cbr.readers.layout import laid_out
 from cbr.readers.options import option
 from cbr.readers.source import SPACES, Block, Source, block_rows, folded, objects, shielded
@@ -22,13 +22,14 @@ _SHAPES = "a list of objects, a list of lists, or an object of columns"
 _TOO_DEEP = f"a value is nested past the limit of {limits.NESTING} levels"
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def unique_keys(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
     if len(found := dict(pairs)) < len(pairs):
-        raise KeyError(Counter(key for key, _ in pairs).most_common(1)[0][0])
+        twice, _ = Counter(key for key, _ in pairs).most_common(1)[0]
+        raise InputError(f"an object has the key {shown(twice)} twice")
     return found
 
 
-_DECODER = json.JSONDecoder(object_pairs_hook=_object, strict=False)
+_DECODER = json.JSONDecoder(object_pairs_hook=unique_keys, strict=False)
 
 
 def _parsed(text: str, source: Source, line: int) -> Any:
@@ -40,8 +41,8 @@ def _parsed(text: str, source: Source, line: int) -> Any:
     except json.JSONDecodeError as error:
         said = f"this is not JSON: {error.msg}, at character {error.colno}"
         raise source.error(said, line or error.lineno) from None
-    except KeyError as error:
-        raise source.error(f"an object has the key {shown(error.args[0])} twice", line) from None
+    except InputError as error:
+        raise source.error(str(error), line) from None
     except RecursionError:
         raise source.error(_TOO_DEEP, line, kind=LimitError) from None
     except UnicodeError:

@@ -6,7 +6,7 @@ import posixpath
 import re
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import IO, Any
 from xml.etree.ElementTree import fromstring
@@ -23,6 +23,7 @@ from cbr.readers.source import Block, Row, Source, folded, shielded
 Styled = dict[tuple[int, int], int]
 
 _ELAPSED = -1
+_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _BUILT_IN = {"45": "mm:ss", "47": "mm:ss.0"}
 _TOP_ROWS = 60
 _STYLES = "xl/styles.xml"
@@ -46,7 +47,8 @@ def _chosen(book: Any, source: Source) -> str:
     visible = [x.name for x in book.sheets_metadata if str(x.visible).endswith(".Visible")] or names
     tops = {}
     for name in visible if len(visible) > 1 else ():
-        rows = islice(filter(filled, book.get_sheet_by_name(name).iter_rows()), _TOP_ROWS)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        rows = islice(filter(filled, sheet.iter_rows()), _TOP_ROWS)
         tops[name] = [folded(str(cell)) for row in rows for cell in filled(row)]
     used = [name for name, top in tops.items() if top] or visible[:1]
     if len(used) > 1:
@@ -56,14 +58,6 @@ def _chosen(book: Any, source: Source) -> str:
         said = f"read the sheet {used[0]!r}, not {shown(used[1:])}: see {option('sheet')}"
         source.note("sheet", said)
     return used[0]
-
-
-def _repacked(archive: zipfile.ZipFile, styles: str) -> IO[bytes]:
-    """Calamine finds the styles, which tell dates from numbers, only under their usual name."""
-    with zipfile.ZipFile(stream := io.BytesIO(), "w") as copy:
-        for name in archive.namelist():
-            copy.writestr(_STYLES if name == styles else name, archive.read(name))
-    return stream
 
 
 def _part(archive: zipfile.ZipFile, key: str, ending: str) -> str | None:
@@ -105,6 +99,21 @@ def _xls_styled(book: Any, name: str, source: Source) -> Styled:
     return {(i, j): n for i, row in rows for j, x in enumerate(row) if (n := shows[x.xf_index])}
 
 
+def _ods_merges(archive: zipfile.ZipFile, name: str) -> Iterator[tuple[tuple[int, int], ...]]:
+    """The first and last cell of each merge down the sheet, which calamine does not read."""
+    if b"rows-spanned" not in (content := archive.read("content.xml")):
+        return
+    sheets = {x.get(f"{_ODS}name"): x for x in fromstring(content).iter(f"{_ODS}table")}
+    i = 0
+    for row in sheets[name].iter(f"{_ODS}table-row"):
+        j = 0
+        for cell in row:
+            if (span := int(cell.get(f"{_ODS}number-rows-spanned", 1))) > 1:
+                yield (i, j), (i + span - 1, j)
+            j += int(cell.get(f"{_ODS}number-columns-repeated", 1))
+        i += int(row.get(f"{_ODS}number-rows-repeated", 1))
+
+
 def _shows(code: str | None) -> int:
     if re.fullmatch(r"m+:?ss?(\.0+)?(;@)?", code or "", re.IGNORECASE):
         return _ELAPSED
@@ -122,10 +131,10 @@ def _value(cell: Any, digits: int | None) -> Any:
     return None if cell == "" else shielded(cell) if digits == 0 else cell
 
 
-def _rows(sheet: Any, styled: Styled) -> Iterator[Row]:
+def _rows(sheet: Any, styled: Styled, merged: Iterable[Any]) -> Iterator[Row]:
     """A cell that is merged down the sheet stands for each of its rows."""
     merges = defaultdict(list)
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+    for (top, left), (bottom, _) in merged:
         merges[top].append((left, bottom))
     carried: list[tuple[int, int, Any]] = []
     for i, row in enumerate(sheet.iter_rows()):
@@ -146,13 +155,16 @@ def read_workbook(stream: IO[bytes], source: Source) -> Iterator[Block]:
         raise source.error("this workbook is locked. Save it without a password")
     with source.library("Excel"):
         archive = zipfile.ZipFile(stream) if content.startswith(b"PK") else None
-        size = sum(part.file_size for part in archive.infolist()) if archive else 0
-        if size > limits.WORKBOOK_BYTES:
+        parts = archive.infolist() if archive else []
+        if (size := sum(part.file_size for part in parts)) > limits.WORKBOOK_BYTES:
             text = f"it unpacks to {size:,} bytes, past the limit of {limits.WORKBOOK_BYTES:,}"
             raise source.error(f"{text}. Save it as CSV", kind=LimitError)
         xlsx = archive if archive and "xl/workbook.xml" in archive.namelist() else None
         if xlsx and (styles := _part(xlsx, "Type", "styles") or _STYLES) != _STYLES:
-            stream = _repacked(xlsx, styles)
+            # Calamine finds the styles, which tell dates from numbers, only under their usual name.
+            with zipfile.ZipFile(stream := io.BytesIO(), "w") as copy:
+                for part in xlsx.namelist():
+                    copy.writestr(_STYLES if part == styles else part, xlsx.read(part))
         # First, since it refuses with an error some damage at which calamine panics.
         xlrd = None if archive else require("xlrd", extra="files", purpose="Reading .xls")
         xls = xlrd and xlrd.open_workbook(file_contents=content, logfile=log, formatting_info=True)
@@ -161,4 +173,7 @@ def read_workbook(stream: IO[bytes], source: Source) -> Iterator[Block]:
         name = _chosen(book, source)
         styled = _xlsx_styled(xlsx, name, source) if xlsx else {}
         styled = _xls_styled(xls, name, source) if xls else styled
-        yield from laid_out(_rows(book.get_sheet_by_name(name), styled), source, text=False)
+        ods = archive if archive and "content.xml" in archive.namelist() else None
+        sheet = book.get_sheet_by_name(name, load_merged_cells=not ods)
+        merged = _ods_merges(ods, name) if ods else sheet.merged_cell_ranges
+        yield from laid_out(_rows(sheet, styled, merged), source, text=False)
