@@ -32,14 +32,14 @@ def find_name(name: str, names: Iterable[str]) -> str | None:
 
 def _within_memory(path: PathLike, source: Source) -> Iterator[Block]:
     """The blocks. Cases do not count against the working memory, so the machine's is the bound."""
-    room, cells, expected = max(resources.machine_memory(), resources.memory()), 0, 0.0
+    room, cells, expected = max(resources.machine_memory(), resources.memory()) / 2**20, 0, 0.0
     for block in blocks_of(path, source):
         if not cells and source.separator and len(block.lines) > 100 and os.path.isfile(path):
             lengths = [np.strings.str_len(each).mean() for each in block.columns.values()]
             expected = os.path.getsize(path) / (1 + np.mean(lengths))
         cells += len(block.lines) * len(block.columns)
-        if (needed := _BYTES_PER_CELL * max(cells, expected)) > room:
-            text = f"it needs {needed / 2**20:,.0f} MB or more, of {room / 2**20:,.0f} MB of memory"
+        if (needed := _BYTES_PER_CELL * max(cells, expected) / 2**20) > room:
+            text = f"it needs {needed:,.0f} MB or more, and memory has {room:,.0f} MB"
             raise source.error(f"{text}. Read a sample, or use cbr.dask", kind=LimitError)
         yield block
 
