@@ -9,6 +9,7 @@ import cbr
 from cbr.energy import CoAT, Kernel, Vote
 from cbr.maintenance import influence, select
 from cbr.validation.folds import Grouping
+from cbr.validation.sampling import shuffled_sample
 from tests.energy.test_coat import REFERENCE, square
 from tests.naive import coat
 from tests.naive import competence as naive
@@ -144,5 +145,7 @@ def test_influence_on_numbers_is_in_absolute_error(k, reuse):
 def test_the_published_procedure_step_for_step(problem, margin):
     engine, cases, sigma_s = problem
     loss = naive.coat_hinge(sigma_s, {y for _, y in cases}, margin)
-    for kept in naive.elimination(cases, loss):
-        assert select(engine(k=None), len(kept), method="published", margin=margin).kept == kept
+    order = shuffled_sample(engine().cases, len(cases), 0)  # which settles ties
+    for kept in naive.elimination([cases[at] for at in order], loss):
+        plan = select(engine(k=None), len(kept), method="published", margin=margin)
+        assert plan.kept == sorted(order[kept].tolist())

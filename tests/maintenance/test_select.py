@@ -195,12 +195,32 @@ def test_an_energy_brings_its_own_strategy():
     assert select(engine, 8, k=5).k == 5
 
 
-@pytest.mark.parametrize("method", ["random", "cnn"])
-def test_a_sample_does_not_follow_the_order_of_the_rows(method):
+@pytest.mark.parametrize("method", cbr.registry.names("selection"))
+def test_no_method_follows_the_order_of_the_rows(method):
     cases = rings(100)
     backwards = cases.take(np.arange(100)[::-1])
     first, second = (select(cbr.Engine(x), 12, method=method).kept for x in (cases, backwards))
     assert set(first) == set(second)
+
+
+@pytest.mark.parametrize("similarity", ["additive", "gower"])
+@pytest.mark.parametrize("numeric", [False, True])
+def test_a_curated_model_answers_alike_in_any_order_of_rows_full_of_ties(similarity, numeric):
+    random = np.random.default_rng(0)
+    a, b = random.integers(6, size=(2, 300))
+    y = a * b + random.integers(8, size=300)
+    table = {"a": a, "b": b, "y": y + 0.5 if numeric else np.where(y > 9, "high", "low")}
+    cases = cbr.CaseBase.from_table(table, "y")
+    queries = {"a": np.arange(36) % 6, "b": np.arange(36) // 6}
+    engines = [
+        cbr.fit(each, similarity, max_cases=15)
+        for each in (cases, cases.take(random.permutation(300)))
+    ]
+    first, second = (
+        each.predict(queries) if numeric else each.probabilities(queries)["high"]
+        for each in engines
+    )
+    np.testing.assert_allclose(first, second, rtol=1e-9)
 
 
 def test_a_rare_class_keeps_its_ranking_and_its_share():
@@ -395,6 +415,8 @@ def test_a_few_cases_follow_a_slanted_boundary_among_idle_attributes():
         return cbr.CaseBase.from_table(dict(zip("vwxyz", x, strict=True)) | {"g": grades}, "g")
 
     cases, test = graded(240, 0), graded(1000, 1)
-    whole, small = cbr.fit(cases, "gower"), cbr.fit(cases, "gower", max_cases=24)
-    assert small.k is None
-    assert cbr.evaluation.score(small, test) > cbr.evaluation.score(whole, test) - 0.03
+    whole = cbr.evaluation.score(cbr.fit(cases, "gower"), test)
+    for seed in range(3):
+        small = cbr.fit(cases, "gower", max_cases=24, random_state=seed)
+        assert len(small.solve(dict.fromkeys("vwxyz", 0.5)).matches) == 24
+        assert cbr.evaluation.score(small, test) > whole + 0.03

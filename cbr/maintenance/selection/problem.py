@@ -34,7 +34,7 @@ from cbr.maintenance.marks import ids_with
 from cbr.outcomes import Classes, outcome_type
 from cbr.similarity.index import CaseIndex
 from cbr.validation.references import References
-from cbr.validation.sampling import case_priorities, ranks_within, sample
+from cbr.validation.sampling import case_priorities, ranks_within, sample, shuffled_sample
 
 
 def _resolved(method: Any) -> Any:
@@ -248,7 +248,7 @@ class Problem:
     @cached_property
     def shuffled(self) -> np.ndarray:
         """All the positions, in a random order."""
-        return np.argsort(case_priorities(self.index.cases, self.options.random_state))
+        return shuffled_sample(self.index.cases, len(self.index), self.options.random_state)
 
     def completed(
         self, chosen: np.ndarray, size: int | None, fixed: np.ndarray | None = None
@@ -293,12 +293,19 @@ class Method(abc.ABC):
     def choose(self, problem: Problem) -> Choice:
         """The cases to keep. `Problem.completed` then enforces the rules."""
 
+    def choose_shuffled(self, problem: Problem) -> Choice:
+        """`choose`, on the cases in a random order. So their own decides no draw and no tie."""
+        order = problem.shuffled
+        options = attrs.evolve(problem.options, max_cases=problem.size)
+        kept, ks = self.choose(Problem(problem.index.take(order), problem.reuse, options))
+        return Choice(np.sort(order[kept]), ks)
+
     def __call__(self, engine: Engine, size: int | None, random_state: int) -> list[Id]:
         state = state_of(engine)
         options = Options(max_cases=size, random_state=random_state, floor=state.model.recipe.floor)
         options = options if size is None else options.within(state.index.cases, size)
         problem = Problem(state.index, state.model.reuse, options)
-        kept = problem.completed(self.choose(problem).kept, problem.size)
+        kept = problem.completed(self.choose_shuffled(problem).kept, problem.size)
         return state.index.cases.id_list.take(kept.tolist())
 
     def __repr__(self) -> str:

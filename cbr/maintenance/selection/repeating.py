@@ -25,7 +25,7 @@ def solved(state: State, problem: Problem, *, in_fold: bool = False) -> tuple[np
     """
     method, cases = problem.options.method, state.index.cases
     if isinstance(method, Method):
-        chosen, ks = method.choose(problem)
+        chosen, ks = method.choose_shuffled(problem)
     else:
         ks = None
         with registry.blaming(method, "selection method"):
