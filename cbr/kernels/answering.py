@@ -19,8 +19,9 @@ def answer_row(
     """Fill out (1, width) as `adapted_answers` does, for a row (columns, 1) of known levels.
 
     Each step is the kernel that any other query passes through, so the answer is the same to the
-    bit. Returns False where more is needed: for a gap that the curves did not learn, a tie at the
-    k-th place, or a query that is like no case. cycle/answering/direct.py fills the tuples.
+    bit. Returns False where more is needed: for a gap or a level that the curves did not learn, a
+    tie at the k-th place, or a query that is like no case. cycle/answering/direct.py fills the
+    tuples.
     """
     columns, unlearnt, coded, firsts, slots, knots, starts = axes
     terms, table, gain, shown, slot_starts, ranks, ends = curves
@@ -36,6 +37,8 @@ def answer_row(
         if code + firsts[j] >= (firsts[j + 1] - 1 if j + 1 < len(coded) else len(slots)):
             return False  # a level that has been added since
         values[coded[j], 0] = code if np.isnan(code) else slots[firsts[j] + int(code)]
+        if values[coded[j], 0] < 0:
+            return False  # one without a slot
     locate(values, knots, starts, places)
     count, point = table.shape[1], np.empty((len(points), 1))
     scores = np.zeros((1, count, 1))

@@ -45,7 +45,7 @@ def _needed_levels(state: State, corrected: CaseIndex) -> dict[int, np.ndarray]:
     """By column, the values of the cases that a query is compared with there."""
     measure = state.index.measure
     if isinstance(measure, Additive):
-        columns = measure.scores.axes.columns[measure._shown]
+        columns = measure.scores.axes.axis_columns[measure._shown]
     else:
         assert isinstance(measure, Gower)
         columns = measure._terms.columns
@@ -65,7 +65,7 @@ class _Answering:
         scores = additive.scores if isinstance(additive, Additive) else None
         corrected = corrections.held(state)
         needed = _needed_levels(state, corrected)
-        self.coding = coding = Coding(g, index.cases.situations, scores, needed)
+        self.coding = coding = Coding(g, state.everything.situations, scores, needed)
         self._curves = curves = None if scores is None else Curves(g, coding, scores)
         self._forecasts = None
         if curves is not None and reuse.curves is not None:
@@ -86,6 +86,7 @@ class _Answering:
 
     def row(self, values: Value) -> list[Value]:
         """The positions of the precedents, the number or the class, and any probabilities."""
+        values = self.coding.with_labels(values)
         return self._g.branch(
             self.coding.is_ordinary(values),
             lambda: self._answered(self.coding.query(values, ordinary=True)),

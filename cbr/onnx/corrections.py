@@ -64,7 +64,8 @@ class Corrections:
         self._targets = kind.foreign_targets(index.cases.outcomes)
         self._classes = np.arange(kind.group_count)
         unseen = rules.uncompared(state)
-        self._rows = np.flatnonzero([each.name not in unseen for each in coding.attributes])
+        attributes = coding.attributes[: len(coding.rows)]
+        self._rows = np.flatnonzero([each.name not in unseen for each in attributes])
         self._values = coding.coded(index.cases.situations)[self._rows]
         self._pulls = self._pulls_of_identical()
 

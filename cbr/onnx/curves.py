@@ -111,7 +111,7 @@ class Curves:
         self._g = g
         self._coding = coding
         self.scores = scores
-        self.rows = coding.rows[scores.axes.columns]
+        self.rows = coding.axis_rows
         self.tables = Tables(g, coding, self.rows, scores.basis, scores.table)
         axes = scores.axes
         width = max(len(axes.knots(axis)) for axis in range(len(self.rows)))

@@ -1,4 +1,4 @@
-"""What the curves expect of a query, also of one with gaps that they did not learn.
+"""What the curves expect of a query, also of one with gaps or levels that they did not learn.
 
 The engine's own are in cycle/adaptation/curves.py and learning/additive/absence.py.
 """
@@ -8,7 +8,7 @@ import numpy as np
 from cbr.cases import Table
 from cbr.cycle.adaptation.curves import Curves as Adaptation
 from cbr.kernels.energy.adapted import LEAST_LOG_ODDS
-from cbr.kernels.learning.additive import GAP
+from cbr.kernels.learning.additive import GAP, RARE
 from cbr.learning.additive.absence import _RIDGE
 from cbr.learning.additive.forecasts import _draws
 from cbr.learning.encoding.axes import Basis
@@ -29,6 +29,9 @@ class Forecasts:
         self._adaptation = adaptation
         self.link = adaptation.link
         self._unlearnt = curves.by_row(curves.scores.unlearnt_gaps) > 0
+        self._levels = curves.by_row(curves.scores.unlearnt_levels) > 0
+        self._known_by = np.arange(len(coding.columns))
+        self._known_by[curves.rows] = curves.rows[curves.scores.known_by]
         self._moments = moments = adaptation._moments
         alone = Basis(curves.scores.axes.sizes)
         self._marginals = Tables(g, coding, curves.rows, alone, moments._curves)
@@ -54,7 +57,8 @@ class Forecasts:
         if query.ordinary:
             expected = self.linked(placed.scores)
         else:
-            unknown = self.unknown(placed)
+            new = g.Equal(placed.places, float(RARE)) & self._levels
+            unknown = self.unknown(placed) | new[self._known_by]
             (expected,) = g.branch(
                 unknown.any(),
                 lambda: [self._implied(placed.places, unknown.double().reshape(-1))],

@@ -46,6 +46,9 @@ class Query(NamedTuple):
 class Coding:
     """`columns` gives the column of each row of a query: doubles, ordinals and then categories.
 
+    A number that is a label too has a second row among the last, which the graph works out.
+    `rows` has the first row of each column, and `axis_rows` the row of each axis of the curves.
+
     A gap is NaN among the numbers, and `GAP` among the codes. A level's code is its slot in the
     curves, or else lies past the slots. Only the levels that the curves have or that `needed` holds
     get one, so that the file tells of no other case.
@@ -54,6 +57,7 @@ class Coding:
     def __init__(
         self, g: Graph, table: Table, scores: Scores | None, needed: Mapping[int, np.ndarray]
     ) -> None:
+        """`table` has every case that the model holds."""
         self._g = g
         self._table = table
         axes = None if scores is None else scores.axes
@@ -61,6 +65,15 @@ class Coding:
         groups = [last.get(each.kind, 0) for each in table.attributes]
         self.columns = np.argsort(groups, kind="stable")
         self.rows = np.argsort(self.columns)
+        self._labels: list[int] = []
+        if axes is not None:
+            self._labels = axes.columns[axes.labels].tolist()
+            self.axis_rows = self.rows[axes.axis_columns]
+            self.axis_rows[axes.firsts[axes.labels] + 1] = len(groups) + np.arange(len(axes.labels))
+        self.columns = np.r_[self.columns, self._labels].astype(np.int64)
+        self._numbers = {
+            j: np.unique(table.data[j][~np.isnan(table.data[j])]) for j in self._labels
+        }
         self.attributes = [table.attributes[column] for column in self.columns]
         self._doubles = groups.count(0)
         self.ordered = len(groups) - groups.count(2)
@@ -70,7 +83,7 @@ class Coding:
         }
         self._booleans = np.array([[each.kind == "boolean"] for each in self.attributes])
         self._valid = np.array(list(map(_valid_range, self.attributes)), np.float64)
-        self._categories = np.arange(len(groups))[:, None] >= self.ordered
+        self._categories = np.arange(len(self.columns))[:, None] >= self.ordered
         self._usual = self._usual_ranges(scores)
         self.has_ordinary_gaps = GAP in self._usual[self.ordered :, 0]
 
@@ -79,7 +92,7 @@ class Coding:
         ranges = self._valid.copy()
         ranges[self.ordered :, 0] = RARE + 1
         if scores is not None:
-            for axis, row in enumerate(self.rows[scores.axes.columns]):
+            for axis, row in enumerate(self.axis_rows):
                 if scores.axes.ordered[axis]:
                     ranges[row] = scores.axes.knots(axis)[[0, -1]].clip(*ranges[row])
                 else:
@@ -89,8 +102,11 @@ class Coding:
         return ranges
 
     def _level_codes(self, column: int, axes: Axes | None, needed: np.ndarray) -> np.ndarray:
-        """By the engine's code."""
-        levels = self._table.vocabularies[column].values
+        """By the engine's code, or for a label by its place among the numbers."""
+        if column in self._labels:
+            levels = [self._table.value(column, x) for x in self._numbers[column].tolist()]
+        else:
+            levels = list(self._table.vocabularies[column].values)
         tokens: list[int] = []
         if axes is not None and column in axes.columns:
             tokens = axes.sources[axes.columns.tolist().index(column)].tokens.tolist()
@@ -102,18 +118,24 @@ class Coding:
                 "digest alone, because the model has no case left with them",
                 "Export a copy that has its archive. The ONNX file leaves the archive out.",
             )
-        held = np.unique(needed[~np.isnan(needed)]).astype(np.int64)
+        held = np.unique(self._places(column, needed[~np.isnan(needed)]))
         rare = held[codes[held] == UNSEEN]
         codes[rare] = RARE + 1 + len(tokens) + np.arange(len(rare))
         return codes
 
+    def _places(self, column: int, values: np.ndarray) -> np.ndarray:
+        """Of some cases' values, among the codes of that column."""
+        if column in self._labels:
+            return self._numbers[column].searchsorted(values)
+        return values.astype(np.int64)
+
     def coded(self, table: Table) -> np.ndarray:
-        """(attributes, cases), with NaN for every gap."""
-        data = table.data.copy()
-        for column, codes in self._codes.items():
-            known = ~np.isnan(data[column])
-            data[column, known] = codes[data[column, known].astype(np.int64)]
-        return data[self.columns]
+        """(rows, cases), with NaN for every gap."""
+        data = table.data[self.columns]
+        for row, (column, codes) in enumerate(self._codes.items(), self.ordered):
+            known = ~np.isnan(data[row])
+            data[row, known] = codes[self._places(column, data[row, known])]
+        return data
 
     def levels(self, column: int) -> list[tuple[Any, float]]:
         """Those that the file knows of an ordinal or a category, each with its code."""
@@ -162,7 +184,7 @@ class Coding:
     def batch(self) -> tuple[Value, Value]:
         """The number of queries, and their values (attributes, queries, 1)."""
         g = self._g
-        given = [Value(g, each.name) for each in self.attributes]
+        given = [Value(g, each.name) for each in self.attributes[: len(self.rows)]]
         count = g.Shape(given[0])
 
         def stacked(vectors: list[Value]) -> Value:
@@ -178,7 +200,7 @@ class Coding:
     def _looked_up(self, strings: Value) -> Value:
         """Two look-ups serve all columns: a number for the string, and a code for that there."""
         g = self._g
-        by_column = list(map(self._strings, self.columns[self._doubles :].tolist()))
+        by_column = list(map(self._strings, self.columns[self._doubles : len(self.rows)].tolist()))
         texts = sorted(set().union(*by_column))
         numbers = {text: number for number, text in enumerate(texts)}
         offsets = np.arange(len(by_column)) * (len(texts) + 1)
@@ -202,6 +224,17 @@ class Coding:
             values_floats=list(codes.values()),
             default_float=UNSEEN,
         ).double()
+
+    def with_labels(self, values: Value) -> Value:
+        """One query's inputs (attributes, 1), and after them the code of each label."""
+        g, parts = self._g, [values]
+        for column in self._labels:
+            number = values[self.rows[column : column + 1]]
+            coded = self._codes[column] != UNSEEN
+            found = g.Equal(number, self._numbers[column][coded]).double()
+            code = found @ (self._codes[column][coded, None] - UNSEEN) + UNSEEN
+            parts.append(g.Where(g.IsNaN(number), float(GAP), code))
+        return g.Concat(*parts, axis=0) if self._labels else values
 
     def _nearest_within(self, values: Value, ranges: np.ndarray) -> Value:
         g = self._g

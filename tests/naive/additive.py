@@ -39,3 +39,23 @@ def direction(slope, mass, down, across, ridge):
         step += centred * length * gains[-1] ** 2
     curvature = (step**2 * mass).sum() + ridge * (step**2).max()
     return step * (step * slope).sum() / curvature, max(gains)
+
+
+def evidence_of_label(values, residuals):
+    """The products of residuals, pair by pair: at one value, less at two neighbouring ones."""
+    centred = residuals - residuals.mean(axis=0)
+    levels = sorted(set(values))
+    counts = [list(values).count(level) for level in levels]
+    excess = variance = 0.0
+    for i, first in enumerate(map(levels.index, values)):
+        for j, second in enumerate(map(levels.index, values)):
+            weight = 0.0
+            if first == second and i < j:
+                weight = 2 / counts[first]
+            elif second == first + 1:
+                weight = -(((counts[first] - 1) * (counts[second] - 1)) ** 0.5)
+                weight /= counts[first] * counts[second]
+            products = weight * centred[i] * centred[j]
+            excess += products.sum()
+            variance += (products**2).sum()
+    return excess / variance**0.5 if variance > 1e-20 else 0.0

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import cbr
 from cbr.learning import Additive
 from cbr.similarity import Gower
+from tests.learning.test_labels import labels_of
 from tests.onnx.running import assert_same
 from tests.onnx.tables import KINDS, cases_of, queries_for, situations
 
@@ -147,6 +148,25 @@ def test_a_pair_with_more_levels_than_it_has_slots():
     engine = cbr.fit(cases)
     assert ("rooms", "street") in engine.similarity.interactions
     assert_same(engine, queries_for(rng, cases))
+
+
+@pytest.mark.parametrize("outcome", [3, "number"])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"max_cases": 30}, {"adapt": "none"}, {"similarity": "gower", "adapt": "additive"}],
+    ids=str,
+)
+def test_a_number_that_is_a_label(outcome, options, monkeypatch):
+    monkeypatch.setattr("cbr.learning.additive.fitting._GAIN_OF_LABELS", -np.inf)
+    rng = np.random.default_rng(0)
+    cases = cases_of(rng, ["rooms", "shop", "town"], 500, 0.03, outcome)
+    engine = cbr.fit(cases, relearn=False, **options)
+    assert labels_of(engine) == ["shop"]
+    outcomes = cases.extras.values(0)
+    engine.retain({"shop": 7, "rooms": 1, "town": "town 1"}, outcomes[0])
+    engine.retain({"shop": 2.5, "rooms": 2, "town": "town 0"}, outcomes[1], confirmed=True)
+    assert_same(engine, queries_for(rng, cases))
+    assert_same(engine, {"shop": [7, 2.5, 2.5, 8], "rooms": [1, 2, 1, 0], "town": ["town 0"] * 4})
 
 
 def test_numbers_far_beyond_the_knots():

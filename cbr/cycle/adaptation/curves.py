@@ -174,9 +174,16 @@ class Curves(Adaptation):
     def _of_queries(self, queries: Table, absent: frozenset[str], member: int) -> np.ndarray:
         places = self.measure.places(queries, member)
         found = np.empty((len(queries), len(self.link.offsets)))
-        for unknown, rows in _patterns(self.measure.unknown(places, absent)):
+        lacking = self.measure.unknown(places, absent) | self.measure.scores.unlearnt(places)
+        for unknown, rows in _patterns(lacking):
             found[rows] = self._forecasts(places.take(rows, 1), unknown, member)
         return found
+
+    def new_levels(self, queries: Table) -> np.ndarray | None:
+        """(axes, rows): the levels that `Scores.unlearnt` finds, or None if there can be none."""
+        scores = self.measure.scores
+        found = scores.axes.without_slot(queries)
+        return None if found is None else found & scores.unlearnt_levels[:, None]
 
     def reads_points(self, index: CaseIndex) -> bool:
         """Whether the points of the index begin with these curves' scores."""
@@ -224,7 +231,7 @@ class Curves(Adaptation):
         return Expected(query, cases, self._observed(index, positions), link.scale)
 
     def _read_off(self, near: Neighbourhoods, queries: Table) -> Expected:
-        """The same from the points, but for the queries with a gap that was not learnt."""
+        """The same from the points, but for the queries with an unlearnt gap or level."""
         index, positions, scores = near.index, near.positions, self.measure.scores
         if len(index) < positions.size:
             both = [x.take(positions, 0) for x in self.of_cases(index, np.arange(len(index)))]
@@ -232,12 +239,12 @@ class Curves(Adaptation):
             flat = self.of_cases(index, positions.ravel())
             both = [each.reshape(*positions.shape, -1) for each in flat]
         query = self._of_points(index, near.queries, np.arange(len(queries)))
+        masks = [] if (new := self.new_levels(queries)) is None else [new]
         if queries.gaps:
-            gaps = np.isnan(queries.data[scores.axes.axis_columns[scores.unlearnt_gaps]])
-            if len(rows := np.flatnonzero(gaps.any(axis=0))):
-                query[rows] = self._by_class(
-                    index, self._of_queries(queries.take(rows), index.absent, -1)
-                )
+            masks.append(np.isnan(queries.data[scores.axes.axis_columns[scores.unlearnt_gaps]]))
+        if masks and len(rows := np.flatnonzero(np.vstack(masks).any(axis=0))):
+            found = self._of_queries(queries.take(rows), index.absent, -1)
+            query[rows] = self._by_class(index, found)
         return Expected(query, both[0], both[1], self.link.scale)
 
     def residuals(

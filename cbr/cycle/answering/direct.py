@@ -63,13 +63,15 @@ class _Direct:
         if reuse.curves is None or not reuse.curves.reads_points(index):
             return False
         values = len(index) * (len(index.points.array) + 2 * index.outcome_type.group_count)
+        axes = reuse.curves.measure.scores.axes
         return not (
             values > _MOST_VALUES
             or state.has_corrections
             or reuse.costs
             or reuse.class_weights
             or reuse.timeline(index)
-            or reuse.curves.measure.scores.axes.levels(index.cases.situations).unlisted
+            or any(source.has_parts for source in axes.sources)
+            or axes.levels(index.cases.situations).unlisted
         )
 
     def parts(self, row: np.ndarray) -> dict[str, Any] | None:

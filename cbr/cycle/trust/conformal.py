@@ -338,7 +338,7 @@ class Bound:
         state = self._state
         whole = self._whole_limits(answers)
         limits = np.broadcast_to(whole, (len(answers.near), whole.shape[-1])).copy()
-        lacking = partial.lacking(state, queries)
+        lacking = partial.unknown(state, queries)
         for names in set(lacking):
             if partial.matters(state, names) and not state.model.scales.basic_bounds:
                 rows = np.array([each == names for each in lacking])

@@ -36,10 +36,12 @@ class Novelty:
         return {name: jsonable(x) for name, x in attrs.asdict(self, recurse=False).items()}
 
 
-def _covers(known: np.ndarray, number: float, kind: str) -> bool:
-    if kind in _LEVELLED:
-        return bool((known == number).any())
-    return bool((known <= number).any() and (known >= number).any())
+def _labels(state: State) -> list[int]:
+    """The columns of numbers that the curves take for labels, so that each value is a level."""
+    if (curves := state.model.reuse.curves) is None:
+        return []
+    axes = curves.measure.scores.axes
+    return [axes.columns[source] for source in axes.labels]
 
 
 def novelties(state: State, query: Table) -> list[Novelty]:
@@ -50,6 +52,7 @@ def novelties(state: State, query: Table) -> list[Novelty]:
     first, asked = state.index.cases.situations[:_FIRST].data, query.data
     vouched = (first == asked).any(axis=1)
     ranged = np.array([each.kind in _RANGED for each in query.attributes])
+    ranged[_labels(state)] = False
     vouched |= ranged & (first <= asked).any(axis=1) & (first >= asked).any(axis=1)
     for column in np.flatnonzero(~vouched & (asked == asked)[:, 0]).tolist():
         name, kind = query.attributes[column].name, query.attributes[column].kind
@@ -58,8 +61,11 @@ def novelties(state: State, query: Table) -> list[Novelty]:
         if name in (recipe.group, recipe.time) or kind not in _RANGED + _LEVELLED:
             continue
         known = state.everything.situations.data[column][state.status != REMOVED]
-        if _covers(known, number, kind) or np.isnan(known).all():
+        if (known == number).any() or np.isnan(known).all():
             continue
-        ends = [np.nanmin(known), np.nanmax(known)] if kind in _RANGED else []
+        within = (known < number).any() and (known > number).any()
+        if within and ranged[column]:
+            continue
+        ends = [np.nanmin(known), np.nanmax(known)] if kind in _RANGED and not within else []
         found.append(Novelty(name, *(query.value(column, x) for x in (number, *ends))))
     return found

@@ -78,6 +78,17 @@ def lacking(state: "State", queries: Queries) -> list[frozenset[str]]:
     return [queries.absent.union(names[row]) for row in gaps]
 
 
+def unknown(state: "State", queries: Queries) -> list[frozenset[str]]:
+    """For each query: what it lacks, and where it has a level that the curves did not learn."""
+    found, curves = lacking(state, queries), state.model.reuse.curves
+    if curves is not None and (new := curves.new_levels(queries.table)) is not None:
+        axes = curves.measure.scores.axes
+        names = np.array(axes.names, object)[axes.owners]
+        for row in np.flatnonzero(new.any(axis=0)).tolist():
+            found[row] = found[row].union(names[new[:, row]])
+    return found
+
+
 class _Tuning:
     """The calibration for each choice of attributes, on a sample of the cases that were learnt
     from. So it is the same in every process, whatever has been retained since.

@@ -162,9 +162,12 @@ class Booster:
         squares = np.square(fit.tables.mean(axis=0)).sum(axis=0) * masses
         ranked = np.argsort(-np.add.reduceat(squares, fit.basis.starts), kind="stable")
         free = ranked[~self.signs[:, ranked].any(axis=0)][:_PAIRED_AXES]
-        if len(free) < 2:
+        # A number's curve and its levels say nothing together that the levels cannot.
+        own = {(first, first + 1) for first in self.axes.firsts[self.axes.labels].tolist()}
+        pairs = [pair for pair in itertools.combinations(sorted(free), 2) if pair not in own]
+        if not pairs:
             return None
-        basis = Basis(self.axes.sizes, list(itertools.combinations(sorted(free), 2)), singles=False)
+        basis = Basis(self.axes.sizes, pairs, singles=False)
         count = self.places.shape[1]
         rows = np.linspace(0, count - 1, min(count, _SCREENED_ROWS)).astype(np.int64)
         return basis, rows, basis.matrix(self.places.take(rows, 1))

@@ -8,6 +8,7 @@ import numpy as np
 from cbr.cases import CaseBase
 from cbr.errors import InputError, check_choice, unknown
 from cbr.learning.additive.boosting import Booster, Fit, Goal, LogOdds, Nearness, purified
+from cbr.learning.additive.recurring import acts_as_label
 from cbr.learning.base import Membership
 from cbr.learning.constraints import totals
 from cbr.learning.encoding.axes import Axes, Basis, Source
@@ -27,6 +28,9 @@ _FEWEST_SAMPLED = 2000
 _BYTES_PER_VALUE = 64
 # In mean deviations. An outcome so far out is a slip, and would drown the others in the loss.
 _FARTHEST = 300.0
+# In nats for each held-out case. Numbers are taken for labels only if that matters, since they
+# make a curve harder to read and an answer slower.
+_GAIN_OF_LABELS = 0.01
 _DIRECTIONS = {"increasing": 1, "decreasing": -1}
 
 
@@ -64,11 +68,16 @@ class TrainingSet:
             outcomes, seen = Outcomes.of(self.cases, grouping), seen[:, cases.positions(self.cases)]
         needed = _BYTES_PER_VALUE * len(self.axes.owners) * len(self.cases)
         check_memory(needed, "Learning additive", "Exclude some attributes")
-        values = self.axes.values(self.cases.situations, seen)
-        self.axes.fit_knots(values)
-        self.outcomes, self.seen, self.places = outcomes, seen, self.axes.places(values)
+        self.outcomes, self.seen = outcomes, seen
+        self._time = grouping.time
+        self._place()
         self.labels: list[Any] = []
         self.unit, self.logarithmic = 1.0, False
+
+    def _place(self) -> None:
+        values = self.axes.values(self.cases.situations, self.seen)
+        self.axes.fit_knots(values)
+        self.places = self.axes.places(values)
 
     def _signs(self, monotone: Mapping[str, Any], scores: int) -> np.ndarray:
         signs = np.zeros((scores, len(self.places)), np.int64)
@@ -120,10 +129,36 @@ class TrainingSet:
         assert best is not None
         return best[1]
 
+    def _labelled(self, goal: Goal, fit: Fit, steered: set[str | None]) -> list[Source]:
+        """The sources, with levels for each number that acts as a label in the fit's residuals."""
+        table, sources = self.cases.situations, list(self.axes.sources)
+        residuals = goal.slopes(fit.held[:, None], fit.loss)[0][:, 0]
+        for at, column in enumerate(self.axes.columns.tolist()):
+            free = sources[at].kind == "number" and sources[at].name not in steered
+            if free and acts_as_label(table.data[column], residuals):
+                sources[at] = Source.found_in(table, column, as_label=True)
+        return sources
+
+    def _fitted(self, monotone: Mapping[str, Any], pairs: int) -> Fit:
+        """Where numbers seem to be labels, it is fitted both ways. Pairs can change which wins."""
+        booster, first = (self._of_numbers if self.outcomes.numeric else self._of_classes)(monotone)
+        goal, plain = booster.goal, booster.finished(first, pairs)
+        sources = self._labelled(goal, first, {*monotone, self._time})
+        if self.seen.all() or not any(source.is_label for source in sources):
+            return plain
+        self.axes = Axes(sources)
+        self.axes.bind(self.cases.situations.attributes)
+        self._place()
+        wider, first = self._begun(goal, monotone)
+        labelled = wider.finished(first, pairs)
+        if goal.nats(plain.loss) - goal.nats(labelled.loss) > _GAIN_OF_LABELS:
+            return labelled
+        self.axes, self.places = booster.axes, booster.places
+        return plain
+
     def learnt(self, monotone: Mapping[str, Any], pairs: int) -> dict[str, Any]:
         """The additive model as it is saved: each member's tables, in steps of one byte."""
-        booster, fit = (self._of_numbers if self.outcomes.numeric else self._of_classes)(monotone)
-        fit = booster.finished(fit, pairs)
+        fit = self._fitted(monotone, pairs)
         masses = fit.basis.matrix(self.places).sum(axis=0, dtype=np.float64)
         by_axis = [table[:, 0] for table in fit.basis.tables(masses)[: len(self.places)]]
         tables, offsets = purified(fit, by_axis)

@@ -111,8 +111,9 @@ class Additive(Apportioned):
 
     def _learn(self, cases: CaseBase, rng: np.random.Generator) -> State:
         training = TrainingSet(cases, self._compared(cases), self.grouping, rng)
-        axes, state = training.axes, training.learnt(self.monotone, self.pairs)
+        state = training.learnt(self.monotone, self.pairs)
         scores = Scores(state)
+        axes = training.axes
         some = training.places.take(rng.permutation(len(training.cases))[:_ROWS_FOR_STRENGTHS], 1)
         effects = scores.by_axis(some)
         by_attribute = axes.by_attribute(effects, 1)
@@ -391,7 +392,8 @@ class Additive(Apportioned):
 
         Returns:
             The columns `attribute`, `value`, `score` and `effect`. A curve is linear between its
-            values and flat beyond them, and the value None is a gap. `score` is the class whose
+            values and flat beyond them, but for a number that acts as a label, whose values are
+            those of the cases. The value None is a gap. `score` is the class whose
             log odds the effect raises, or else the outcome, in its units unless `logarithmic`. An
             average case has effect 0.
 

@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 
 # Fewer gaps than this tell less than the precedents do of what a gap hides.
 FEWEST_GAPS = 5
+# Where this share of the cases has a level too rare for a slot, a new level is just one more.
+_MANY_RARE = 0.5
+# A label's curve is taken for chance if its levels have so many times its variance.
+_MERE_LABEL = 4.0
 
 
 class Scores:
@@ -37,12 +41,30 @@ class Scores:
         self.masses = np.split(masses, np.cumsum(axes.sizes)[:-1])
         check(masses.min() >= 0 and all(each.any() for each in self.masses), "masses")
         self.unlearnt_gaps = np.array([each[GAP] < FEWEST_GAPS for each in self.masses])
+        rare = np.array([each[RARE] / each.sum() for each in self.masses])
+        self.unlearnt_levels = ~axes.ordered & (rare < _MANY_RARE)
         self.unit = stored(state, "unit", np.float64, 1).item()
         self.logarithmic = state.get("logarithmic")
         check(type(self.logarithmic) is bool, "logarithmic")
         self.classes = stored(state, "classes", np.int64, self.count).tolist()
         self.table = self._table(self._bytes.mean(axis=0))
         self._together = np.zeros(len(basis.terms), np.int64)
+        # For each axis, the one on which a new level makes it unknown: mostly itself.
+        self.known_by = np.arange(len(axes.sizes))
+        for curve in axes.firsts[axes.labels].tolist():
+            self.known_by[curve] += self._variance(curve + 1) > _MERE_LABEL * self._variance(curve)
+
+    def _variance(self, axis: int) -> float:
+        """Of an axis's own effect, times the number of cases."""
+        start, masses = self.basis.starts[axis], self.masses[axis]
+        return float(masses @ np.square(self.table[start : start + len(masses)]).sum(axis=1))
+
+    def unlearnt(self, places: np.ndarray) -> np.ndarray:
+        """A mask of the places (axes, rows) of which a new level tells no more than a gap does.
+
+        Taken for an average level, a new shop would be answered as surely as a known one.
+        """
+        return ((places == RARE) & self.unlearnt_levels[:, None])[self.known_by]
 
     def _table(self, steps: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray((steps * self._steps).T)
@@ -86,21 +108,31 @@ class Scores:
         labels = {digest(label): label for label in map(cases.label, np.unique(cases.outcomes))}
         return [labels.get(each) for each in self.classes]
 
-    def _points(self, table: Table, source: int) -> list[tuple[Any, int, int]]:
-        """Of one attribute's curve: each value, with its axis and slot."""
+    def _points(self, table: Table, source: int) -> list[tuple[Any, np.ndarray]]:
+        """Of one attribute's curve: each value, with what it adds to the scores."""
         axes, column = self.axes, int(self.axes.columns[source])
-        own = np.flatnonzero(axes.owners == source).tolist()
+        axis = axes.firsts[source]
         if axes.sources[source].has_parts:
             return []
-        if axes.ordered[own[0]]:
-            knots, levels = axes.knots(own[0]), table.attributes[column].levels
+        if axes.sources[source].is_label:
+            return self._points_of_label(table, source)
+        if axes.ordered[axis]:
+            knots, levels = axes.knots(axis), table.attributes[column].levels
             knots = knots.clip(0, len(levels) - 1) if levels else knots  # they are rounded
             found = [(table.value(column, knot), i + 1) for i, knot in enumerate(knots)]
         else:
             slots = [(x, axes.slot(source, x)) for x in table.vocabularies[column].values]
             found = sorted(((x, int(slot)) for x, slot in slots if slot > RARE), key=itemgetter(1))
-        found += [(None, GAP)] * bool(self.masses[own[0]][GAP])
-        return [(value, own[0], slot) for value, slot in found]
+        found += [(None, GAP)] * bool(self.masses[axis][GAP])
+        return [(value, self.table[self.basis.starts[axis] + slot]) for value, slot in found]
+
+    def _points_of_label(self, table: Table, source: int) -> list[tuple[Any, np.ndarray]]:
+        """Each number that the cases have, with its curve's effect and its level's together."""
+        axes, column = self.axes, int(self.axes.columns[source])
+        numbers, rows = np.unique(table.data[column], return_index=True)
+        places = axes.places(axes.values(table.take(rows)))
+        effects = self.by_term(places)[:, axes.firsts[source] + np.arange(2)].sum(axis=1)
+        return [(table.value(column, x), own) for x, own in zip(numbers, effects, strict=True)]
 
     def curves(self, cases: CaseBase) -> "pd.DataFrame":
         """See `Additive.curves`. The axes must be bound to the cases."""
@@ -108,10 +140,11 @@ class Scores:
 
         names = self._names(cases)
         rows = [
-            (attribute, value, name, self.unit * self.table[self.basis.starts[axis] + slot, score])
+            (attribute, value, name, self.unit * effects[score])
             for source, attribute in enumerate(self.axes.names)
+            for points in [self._points(cases.situations, source)]
             for score, name in enumerate(names)
-            for value, axis, slot in self._points(cases.situations, source)
+            for value, effects in points
         ]
         table = pd.DataFrame(rows, columns=["attribute", "value", "score", "effect"], dtype=object)
         return table.astype({"effect": float})

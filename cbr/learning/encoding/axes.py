@@ -61,18 +61,25 @@ class Source(NamedTuple):
         return self.kind != "category" and Attribute(self.name, self.kind).coded
 
     @property
+    def is_label(self) -> bool:
+        """Whether it is a number that has levels too, on an axis after that of its curve."""
+        return self.kind == "number" and len(self.tokens) > 0
+
+    @property
     def width(self) -> int:
         """How many axes it has."""
-        return self.text.width if self.text else len(self.tokens) if self.has_parts else 1
+        if self.text:
+            return self.text.width
+        return len(self.tokens) if self.has_parts else 1 + self.is_label
 
     @classmethod
-    def found_in(cls, table: Table, column: int) -> "Source":
+    def found_in(cls, table: Table, column: int, *, as_label: bool = False) -> "Source":
         attribute, found = table.attributes[column], []
-        if attribute.kind == "category":
+        if attribute.kind == "category" or as_label:
             codes = table.data[column]
             counted = zip(*np.unique(codes[~np.isnan(codes)], return_counts=True), strict=True)
             ranked = sorted((-count, digest(table.value(column, x))) for x, count in counted)
-            least = 1 if len(ranked) < MOST_PAIRED else 2
+            least = 1 if len(ranked) < MOST_PAIRED and not as_label else 2
             found = [level for count, level in ranked[:MOST_LEVELS] if -count >= least]
         elif attribute.coded and attribute.kind != "text":
             found = sorted(commonest(table, column)) or [0]
@@ -82,7 +89,7 @@ class Source(NamedTuple):
 class Levels(NamedTuple):
     """The value of code c on axes[j] is slots[starts[j] + c], and that of a gap lies before those.
 
-    `unlisted` has the other sources that are coded.
+    `unlisted` has the other sources with levels.
     """
 
     axes: np.ndarray
@@ -94,9 +101,9 @@ class Levels(NamedTuple):
 class Axes:
     """The axes of some attributes, in the order of their names.
 
-    A number or a category is one axis. A set or vector is one for each member or entry, and a
-    text one for each of its learnt scores. `owners` gives each axis's attribute, and `sizes` its
-    slots: see kernels/learning/additive.py.
+    A number or a category is one axis, and a number that is a label too is two. A set or vector is
+    one for each member or entry, and a text one for each of its learnt scores. `owners` gives each
+    axis's attribute, and `sizes` its slots: see kernels/learning/additive.py.
     """
 
     def __init__(self, sources: list[Source]) -> None:
@@ -104,14 +111,15 @@ class Axes:
         self.owners = np.repeat(np.arange(len(sources)), [source.width for source in sources])
         self.ordered = np.array([source.kind != "category" for source in sources])[self.owners]
         self.firsts = np.searchsorted(self.owners, np.arange(len(sources)))
+        self.labels = [j for j, source in enumerate(sources) if source.is_label]
+        self.ordered[self.firsts[self.labels] + 1] = False
         self._slots = [{x: i for i, x in enumerate(each.tokens.tolist())} for each in sources]
 
     def fit_knots(self, values: np.ndarray) -> None:
         most = int(np.clip(np.sqrt(values.shape[1]), _FEWEST_KNOTS, MOST_KNOTS))
+        of_tokens = [each.has_parts and len(each.tokens) > 1 for each in self.sources]
         found = [
-            knots_of(row, most if len(self.sources[owner].tokens) < 2 else _KNOTS_OF_TOKEN)
-            if ordered
-            else np.zeros(0)
+            knots_of(row, _KNOTS_OF_TOKEN if of_tokens[owner] else most) if ordered else np.zeros(0)
             for row, owner, ordered in zip(values, self.owners, self.ordered, strict=True)
         ]
         self._set_knots(np.concatenate(found), np.array(list(map(len, found))))
@@ -128,8 +136,8 @@ class Axes:
         """Find each attribute among the columns of a base, which may have others too."""
         self.columns = columns_of([source[:2] for source in self.sources], attributes)
         self.axis_columns = self.columns[self.owners]
-        self._coded = [j for j, column in enumerate(self.columns) if attributes[column].coded]
-        self._categories = [j for j in self._coded if not self.sources[j].has_parts]
+        self._with_parts = [j for j, each in enumerate(self.sources) if each.has_parts]
+        self._categories = [j for j, each in enumerate(self.sources) if each.kind == "category"]
         self._category_columns = self.columns[self._categories].tolist()
         self._levels: tuple[object, Levels | None] = None, None
 
@@ -146,13 +154,13 @@ class Axes:
                 self.firsts[listed],
                 np.cumsum([1, *map(len, tables)])[:-1],
                 np.concatenate([[], *tables]),
-                [j for j in self._coded if j not in listed],
+                [j for j in self._categories if j not in listed] + self.labels,
             )
             self._levels = versions, levels
         return levels
 
     def _of_codes(self, source: int, table: Table, codes: list[float]) -> np.ndarray:
-        """The slots of a category's codes. A level without one has a negative number of its own."""
+        """The slots of codes or numbers. A level without one has a negative number of its own."""
         column, own = int(self.columns[source]), np.array(codes)
         slots = np.array([self.slot(source, table.value(column, code)) for code in codes])
         size = len(self.sources[source].tokens) + RARE + 1
@@ -164,24 +172,39 @@ class Axes:
         With `seen` (members, rows), a text is scored by a member that never met it.
         """
         out = table.data[self.axis_columns]
-        if not self._coded:
+        if not (self._categories or self.labels or self._with_parts):
             return out
-        levels = self.levels(table)
-        codes = np.fmax(out[levels.axes], -1).astype(np.int64)
-        out[levels.axes] = levels.slots.take(codes + levels.starts[:, None])
-        novel = (j for j in self._categories if self.columns[j] in table.novel)
-        for j in {*levels.unlisted, *novel} if table.novel else levels.unlisted:
+        self._fill_slots(table, out)
+        for j in self._with_parts:
             source, column, first = self.sources[j], int(self.columns[j]), self.firsts[j]
-            if not source.has_parts:
-                codes, inverse = np.unique(table.data[column], return_inverse=True)
-                out[first] = self._of_codes(j, table, codes.tolist())[inverse]
-                continue
             if source.text:
                 amounts = source.text([texts_of(table, column)], seen)
             else:
                 amounts = amounts_of(table, column, self._slots[j])
             out[first : first + source.width] = np.where(np.isnan(out[first]), np.nan, amounts.T)
         return out
+
+    def _fill_slots(self, table: Table, out: np.ndarray) -> None:
+        """In place of the codes or numbers of the axes that have levels."""
+        levels = self.levels(table)
+        codes = np.fmax(out[levels.axes], -1).astype(np.int64)
+        out[levels.axes] = levels.slots.take(codes + levels.starts[:, None])
+        novel = (j for j in self._categories if self.columns[j] in table.novel)
+        for j in {*levels.unlisted, *novel} if table.novel else levels.unlisted:
+            codes, inverse = np.unique(table.data[self.columns[j]], return_inverse=True)
+            axis = self.firsts[j] + self.sources[j].is_label
+            out[axis] = self._of_codes(j, table, codes.tolist())[inverse]
+
+    def without_slot(self, table: Table) -> np.ndarray | None:
+        """(axes, rows): the levels that have no slot of their own. None if there can be none."""
+        if self.ordered.all():
+            return None
+        levels = self.levels(table)
+        if not (table.novel or levels.unlisted or (levels.slots < 0).any()):
+            return None
+        out = table.data[self.axis_columns]
+        self._fill_slots(table, out)
+        return (out < 0) & ~self.ordered[:, None]
 
     def by_attribute(self, amounts: np.ndarray, axis: int = 0) -> np.ndarray:
         """Amounts by axis, summed over the axes of each attribute."""
