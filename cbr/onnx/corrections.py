@@ -177,8 +177,10 @@ class Corrections:
             return g.Gather(self._targets, positions)
         assert placed is not None and forecasts.link.scale is not None
         situations = self._index.cases.situations
-        residuals = forecasts.link.scale.of(self._targets) - forecasts.of_cases(situations)[:, 0]
-        places = np.array(list(map(forecasts.curves.by_row, forecasts.places_of(situations).T)))
+        by_axis = forecasts.places_of(situations)
+        scores = forecasts.curves.scores.at(by_axis)
+        residuals = forecasts.link.scale.of(self._targets) - forecasts.link(scores)[:, 0]
+        places = np.array(list(map(forecasts.curves.by_row, by_axis.T)))
 
         def expected(i: Value) -> list[Value]:
             """A correction stands for the query in what the query lacks."""

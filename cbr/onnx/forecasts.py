@@ -46,7 +46,7 @@ class Forecasts:
 
     def of_cases(self, cases: Table) -> np.ndarray:
         """(cases, width)."""
-        return self.link(self.curves.scores.at(self.places_of(cases)))[:, self._classes] * self.met
+        return self._adaptation.of_situations(cases)[:, self._classes] * self.met
 
     def unknown(self, placed: Placed) -> Value:
         """(attributes, 1): the gaps that the curves can make nothing of."""

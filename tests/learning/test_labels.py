@@ -126,6 +126,17 @@ class TestANewShop:
         tables = [classed(spelt(each)) for each in (sales(1000), self.new)]
         assert log_loss(*tables) < 1.05 * log_loss(*(x.drop(columns="shop") for x in tables))
 
+    def test_has_a_case_of_which_as_much_is_expected_as_of_the_same_query(self, spelt):
+        """What the other values imply of a shop must not be added to what its own case shows."""
+        table = sales(1000)
+        table["size"] = EFFECTS[table["shop"]] + np.random.default_rng(1).normal(0, 1, 1000)
+        fitted = fit(spelt(table), relearn=False)
+        query = spelt(pd.DataFrame({"shop": [1], "area": [2], "size": [8]})).to_dict("records")[0]
+        usual = fitted.solve(query).outcome
+        fitted.retain(query, usual)
+        near = fitted.solve(query)._answers.near
+        assert near.expected.cases[0, 0] == pytest.approx(near.expected.query[0])
+
     def test_is_answered_alike_alone_in_a_batch_and_from_a_copy(self, spelt, tmp_path):
         fitted = fit(classed(spelt(sales(400, range(0, 40, 2)))), relearn=False)
         queries = spelt(sales(80, range(40), seed=1)).drop(columns="y")

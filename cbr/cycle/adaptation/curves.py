@@ -171,19 +171,30 @@ class Curves(Adaptation):
         shares = self.link.blurred(scores, regression.leftover) * self._tilt**regression.share
         return shares / shares.sum(axis=1, keepdims=True)
 
-    def _of_queries(self, queries: Table, absent: frozenset[str], member: int) -> np.ndarray:
-        places = self.measure.places(queries, member)
-        found = np.empty((len(queries), len(self.link.offsets)))
-        lacking = self.measure.unknown(places, absent) | self.measure.scores.unlearnt(places)
-        for unknown, rows in _patterns(lacking):
+    def _allowing_for(self, lacking: np.ndarray, places: np.ndarray, member: int) -> np.ndarray:
+        """`_forecasts` of rows that each lack their own axes, and those of their new levels."""
+        found = np.empty((places.shape[1], len(self.link.offsets)))
+        for unknown, rows in _patterns(lacking | self.measure.scores.unlearnt(places)):
             found[rows] = self._forecasts(places.take(rows, 1), unknown, member)
         return found
 
-    def new_levels(self, queries: Table) -> np.ndarray | None:
-        """(axes, rows): the levels that `Scores.unlearnt` finds, or None if there can be none."""
+    def _of_queries(self, queries: Table, absent: frozenset[str], member: int) -> np.ndarray:
+        places = self.measure.places(queries, member)
+        return self._allowing_for(self.measure.unknown(places, absent), places, member)
+
+    def of_situations(
+        self, cases: Table, absent: frozenset[str] = frozenset(), member: int = -1
+    ) -> np.ndarray:
+        """(cases, width): what is expected of precedents. A new level counts as in a query, so that
+        a case which shares it is adjusted for nothing but their differences.
+        """
+        places = self.measure.places(cases, member)
+        return self._allowing_for(self.measure.axes_of(absent)[:, None], places, member)
+
+    def new_levels(self, table: Table) -> np.ndarray:
+        """(axes, rows): the levels that `Scores.unlearnt` finds. It scores no text."""
         scores = self.measure.scores
-        found = scores.axes.without_slot(queries)
-        return None if found is None else found & scores.unlearnt_levels[:, None]
+        return scores.axes.without_slot(table) & scores.unlearnt_levels[:, None]
 
     def reads_points(self, index: CaseIndex) -> bool:
         """Whether the points of the index begin with these curves' scores."""
@@ -204,7 +215,12 @@ class Curves(Adaptation):
 
     def of_cases(self, index: CaseIndex, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(cases, width) twice: what is expected and what was observed, if it `reads_points`."""
-        return self._of_points(index, index.points, positions), self._observed(index, positions)
+        expected, table = self._of_points(index, index.points, positions), index.cases.situations
+        if self.measure.scores.axes.may_lack_slots(table):
+            table = table.take(positions)
+            if len(rows := np.flatnonzero(self.new_levels(table).any(axis=0))):
+                expected[rows] = self._by_class(index, self.of_situations(table.take(rows)))
+        return expected, self._observed(index, positions)
 
     def expected(self, near: Neighbourhoods, queries: Table) -> Expected:
         """A reference and its cases are all scored by the member that never met that reference.
@@ -219,13 +235,12 @@ class Curves(Adaptation):
         )
         query = np.empty((len(queries), len(link.offsets)))
         cases = np.empty((*positions.shape, len(link.offsets)))
-        absent = self.measure.axes_of(index.absent)
         for member in np.unique(members).tolist():
             rows = np.flatnonzero(members == member)
             distinct, slots = np.unique(positions[rows], return_inverse=True)
             slots = slots.reshape(len(rows), -1)
-            theirs = self.measure.places(index.cases.situations.take(distinct), member)
-            cases[rows] = self._forecasts(theirs, absent, member)[slots]
+            theirs = index.cases.situations.take(distinct)
+            cases[rows] = self.of_situations(theirs, index.absent, member)[slots]
             query[rows] = self._of_queries(queries.take(rows), index.absent, member)
         query, cases = self._by_class(index, query), self._by_class(index, cases)
         return Expected(query, cases, self._observed(index, positions), link.scale)
@@ -239,7 +254,7 @@ class Curves(Adaptation):
             flat = self.of_cases(index, positions.ravel())
             both = [each.reshape(*positions.shape, -1) for each in flat]
         query = self._of_points(index, near.queries, np.arange(len(queries)))
-        masks = [] if (new := self.new_levels(queries)) is None else [new]
+        masks = [self.new_levels(queries)] if scores.axes.may_lack_slots(queries) else []
         if queries.gaps:
             masks.append(np.isnan(queries.data[scores.axes.axis_columns[scores.unlearnt_gaps]]))
         if masks and len(rows := np.flatnonzero(np.vstack(masks).any(axis=0))):

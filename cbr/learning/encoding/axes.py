@@ -89,13 +89,14 @@ class Source(NamedTuple):
 class Levels(NamedTuple):
     """The value of code c on axes[j] is slots[starts[j] + c], and that of a gap lies before those.
 
-    `unlisted` has the other sources with levels.
+    `unlisted` has the other sources with levels. `lack_slots` is whether a listed level has none.
     """
 
     axes: np.ndarray
     starts: np.ndarray
     slots: np.ndarray
     unlisted: list[int]
+    lack_slots: bool
 
 
 class Axes:
@@ -155,6 +156,7 @@ class Axes:
                 np.cumsum([1, *map(len, tables)])[:-1],
                 np.concatenate([[], *tables]),
                 [j for j in self._categories if j not in listed] + self.labels,
+                any((each < 0).any() for each in tables),
             )
             self._levels = versions, levels
         return levels
@@ -195,13 +197,15 @@ class Axes:
             axis = self.firsts[j] + self.sources[j].is_label
             out[axis] = self._of_codes(j, table, codes.tolist())[inverse]
 
-    def without_slot(self, table: Table) -> np.ndarray | None:
-        """(axes, rows): the levels that have no slot of their own. None if there can be none."""
-        if self.ordered.all():
-            return None
+    def may_lack_slots(self, table: Table) -> bool:
+        """False if every level of the table is sure to have a slot. It reads no row."""
+        if not (self._categories or self.labels):
+            return False
         levels = self.levels(table)
-        if not (table.novel or levels.unlisted or (levels.slots < 0).any()):
-            return None
+        return bool(table.novel or levels.unlisted or levels.lack_slots)
+
+    def without_slot(self, table: Table) -> np.ndarray:
+        """(axes, rows): the levels that have no slot of their own."""
         out = table.data[self.axis_columns]
         self._fill_slots(table, out)
         return (out < 0) & ~self.ordered[:, None]
