@@ -157,7 +157,8 @@ def canonical(value: Any) -> str:
     """Text that is the same for equal values, in any process."""
     if isinstance(value, bool | float) and value % 1 == 0:
         value = int(value)
-    return json.dumps(encode(value), sort_keys=True)
+    # Ids are mostly integers, and each fit takes several digests of each.
+    return str(value) if type(value) is int else json.dumps(encode(value), sort_keys=True)
 
 
 def digest(value: Any) -> int:
