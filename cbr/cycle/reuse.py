@@ -92,6 +92,14 @@ class Reuse:
         """The adaptation, if the energy is the one that reads what its curves expect."""
         return cast("Curves", self.adaptation) if isinstance(self.energy, Adapted) else None
 
+    @property
+    def label_columns(self) -> list[int]:
+        """Of the numbers that the curves take for labels, whose values are only equal or not."""
+        if self.curves is None:
+            return []
+        axes = self.curves.measure.scores.axes
+        return [axes.columns[source] for source in axes.labels]
+
     def timeline(self, index: CaseIndex) -> Timeline | None:
         """None unless cases are weighed by their age."""
         energy, column = self.energy, self.grouping.time

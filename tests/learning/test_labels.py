@@ -2,6 +2,7 @@
 
 import functools
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -97,6 +98,23 @@ def test_a_new_number_is_named_and_a_known_one_is_not():
     assert known.novelties == []
     assert "shop = 9 is in no known case" in new.explanation
     assert [(x.low, x.high) for x in beyond.novelties] == [(0, 198)]
+
+
+def test_a_precedent_agrees_on_a_label_only_if_it_is_the_same():
+    table = classed(sales(1000))
+    fitted = fit(table, max_cases=40)
+    assert labels_of(fitted) == ["shop"]
+    agreeing = 0
+    for query in table.drop(columns="y")[:30].to_dict("records"):
+        said = fitted.solve(query).explanation
+        for id in re.findall(r"case (\d+) .* agrees on (?:area and )?shop", said):
+            agreeing += 1
+            assert table["shop"][int(id)] == query["shop"]
+    assert agreeing
+
+
+def test_a_new_label_is_not_said_to_move_the_answer():
+    assert engine().solve({"shop": 300, "area": 4}).contributions["shop"] == 0
 
 
 def test_a_later_day_stays_on_the_trend_though_each_day_has_its_own_effect():

@@ -293,14 +293,15 @@ class Curves(Adaptation):
         """The attributes, and (rows, attributes, width) what each adds to log odds or a number.
 
         That includes what it says of the attributes that are not known. Given a `query`, the rows
-        are taken to lack what it lacks, so that equal values have equal effects.
+        are taken to lack what it lacks, so that equal values have equal effects. A new level has
+        none.
         """
         scores = self.measure.scores
         places = self.measure.places(table)
         lacking = self.measure.unknown(places, index.absent)
         if query is not None and query.gaps:
             lacking |= self.measure.unknown(self.measure.places(query), index.absent)
-        places[lacking] = np.nan
+        places[lacking | scores.unlearnt(places)] = np.nan
         effects = scores.by_axis(places)
         for unknown, rows in _patterns(lacking) if lacking.any() else ():
             if unknown.any():

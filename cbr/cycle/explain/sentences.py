@@ -224,7 +224,8 @@ class Explainer:
         if "spreads" not in self.index.cache:
             table = self.index.cases.situations
             sample = np.ma.masked_invalid(table.data[:, :: len(table) // 1000 + 1])
-            ordered = [not each.coded for each in table.attributes]
+            ordered = np.array([not each.coded for each in table.attributes])
+            ordered[self.solution._trust.state.model.reuse.label_columns] = False
             self.index.cache["spreads"] = sample.std(axis=1).filled(0) * ordered
         return self.index.cache["spreads"]
 

@@ -36,14 +36,6 @@ class Novelty:
         return {name: jsonable(x) for name, x in attrs.asdict(self, recurse=False).items()}
 
 
-def _labels(state: State) -> list[int]:
-    """The columns of numbers that the curves take for labels, so that each value is a level."""
-    if (curves := state.model.reuse.curves) is None:
-        return []
-    axes = curves.measure.scores.axes
-    return [axes.columns[source] for source in axes.labels]
-
-
 def novelties(state: State, query: Table) -> list[Novelty]:
     """Of one query, beside the active and the pruned cases."""
     if state.model.scales.abridged or state.is_abridged:
@@ -52,7 +44,7 @@ def novelties(state: State, query: Table) -> list[Novelty]:
     first, asked = state.index.cases.situations[:_FIRST].data, query.data
     vouched = (first == asked).any(axis=1)
     ranged = np.array([each.kind in _RANGED for each in query.attributes])
-    ranged[_labels(state)] = False
+    ranged[state.model.reuse.label_columns] = False
     vouched |= ranged & (first <= asked).any(axis=1) & (first >= asked).any(axis=1)
     for column in np.flatnonzero(~vouched & (asked == asked)[:, 0]).tolist():
         name, kind = query.attributes[column].name, query.attributes[column].kind
