@@ -28,6 +28,7 @@ GRADES = ["low", "mid", "high"]
 WORDS = ["dry", "knotty", "split", "planed", "rough", "oiled"]
 COLUMNS = {
     "length": lambda rng: round(rng.uniform(0, 20), 2),
+    "mill": lambda rng: rng.randrange(60),
     "wood": lambda rng: rng.choice(WOODS),
     "grade": lambda rng: rng.choice(GRADES),
     "sawn": lambda rng: dt.datetime(2020, 1, 1) + dt.timedelta(days=rng.randrange(400)),
@@ -359,6 +360,18 @@ def write_defaults(folder):
             write_fit(folder / f"{name}{variant}.cbr", cases, calibrated=True, **options)
 
 
+def write_label(path):
+    """A number that is a label. Some of the queries have one that no case has."""
+    if not is_there(path):
+        columns = {"length": "length", "mill": "mill"}
+        rows = [row for row in situations(columns, 400, seed=0) if row["mill"] % 4]
+        for row in rows:
+            row["y"] = (row["length"] or 0) + random.Random(row["mill"]).uniform(0, 30)
+        engine = cbr.fit(cbr.CaseBase.from_table(rows, "y"), max_cases=20)
+        assert engine.solve({"length": 1, "mill": 8}).novelties
+        store(path, engine, columns, calibrated=True)
+
+
 def write_second_plan(path):
     """A plan with pins, bans and a curve, over the pruned cases too, and the model it leaves."""
     if is_there(path):
@@ -451,6 +464,7 @@ def make(folder):
     write_plan(folder / "gower.plan")
     write_fits(folder)
     write_defaults(folder)
+    write_label(folder / "default-label.cbr")
     every = {name: name for name in COLUMNS}
     write_toml(folder / "inferred.toml", every, to_toml(cases_of(every)))
     write_toml(folder / "typed.toml", PLAIN, TYPED)
