@@ -216,7 +216,7 @@ class Curves(Adaptation):
     def of_cases(self, index: CaseIndex, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(cases, width) twice: what is expected and what was observed, if it `reads_points`."""
         expected, table = self._of_points(index, index.points, positions), index.cases.situations
-        if self.measure.scores.axes.may_lack_slots(table):
+        if self.measure.scores.may_meet_unlearnt(table):
             table = table.take(positions)
             if len(rows := np.flatnonzero(self.new_levels(table).any(axis=0))):
                 expected[rows] = self._by_class(index, self.of_situations(table.take(rows)))
@@ -254,7 +254,7 @@ class Curves(Adaptation):
             flat = self.of_cases(index, positions.ravel())
             both = [each.reshape(*positions.shape, -1) for each in flat]
         query = self._of_points(index, near.queries, np.arange(len(queries)))
-        masks = [self.new_levels(queries)] if scores.axes.may_lack_slots(queries) else []
+        masks = [self.new_levels(queries)] if scores.may_meet_unlearnt(queries) else []
         if queries.gaps:
             masks.append(np.isnan(queries.data[scores.axes.axis_columns[scores.unlearnt_gaps]]))
         if masks and len(rows := np.flatnonzero(np.vstack(masks).any(axis=0))):

@@ -22,6 +22,8 @@ FEWEST_GAPS = 5
 _MANY_RARE = 0.5
 # A label's curve is taken for chance if its levels have so many times its variance.
 _MERE_LABEL = 4.0
+# Levels with less than this share of the curves' variance are not worth the time of allowing for.
+_SLIGHT = 0.005
 
 
 class Scores:
@@ -41,23 +43,32 @@ class Scores:
         self.masses = np.split(masses, np.cumsum(axes.sizes)[:-1])
         check(masses.min() >= 0 and all(each.any() for each in self.masses), "masses")
         self.unlearnt_gaps = np.array([each[GAP] < FEWEST_GAPS for each in self.masses])
-        rare = np.array([each[RARE] / each.sum() for each in self.masses])
-        self.unlearnt_levels = ~axes.ordered & (rare < _MANY_RARE)
         self.unit = stored(state, "unit", np.float64, 1).item()
         self.logarithmic = state.get("logarithmic")
         check(type(self.logarithmic) is bool, "logarithmic")
         self.classes = stored(state, "classes", np.int64, self.count).tolist()
         self.table = self._table(self._bytes.mean(axis=0))
         self._together = np.zeros(len(basis.terms), np.int64)
-        # For each axis, the one on which a new level makes it unknown: mostly itself.
-        self.known_by = np.arange(len(axes.sizes))
-        for curve in axes.firsts[axes.labels].tolist():
-            self.known_by[curve] += self._variance(curve + 1) > _MERE_LABEL * self._variance(curve)
+        self._judge_levels()
 
-    def _variance(self, axis: int) -> float:
-        """Of an axis's own effect, times the number of cases."""
-        start, masses = self.basis.starts[axis], self.masses[axis]
-        return float(masses @ np.square(self.table[start : start + len(masses)]).sum(axis=1))
+    def _judge_levels(self) -> None:
+        """`unlearnt_levels` has the axes on which a level without a slot counts as a gap. For each
+        axis, `known_by` has the one on which such a level makes it unknown: mostly itself.
+        """
+        axes = self.axes
+        squares = np.square(self.table[: axes.sizes.sum()]).sum(axis=1)
+        starts = self.basis.starts[: len(axes.sizes)]
+        variances = np.add.reduceat(squares * np.concatenate(self.masses), starts)
+        rare = np.array([each[RARE] / each.sum() for each in self.masses])
+        telling = variances > _SLIGHT * variances.sum()
+        self.unlearnt_levels = ~axes.ordered & (rare < _MANY_RARE) & telling
+        self.known_by = np.arange(len(axes.sizes))
+        curves = axes.firsts[axes.labels]
+        self.known_by[curves] += variances[curves + 1] > _MERE_LABEL * variances[curves]
+
+    def may_meet_unlearnt(self, table: Table) -> bool:
+        """False if `unlearnt` is sure to find nothing there. It reads no row."""
+        return self.axes.may_lack_slots(table, self.unlearnt_levels)
 
     def unlearnt(self, places: np.ndarray) -> np.ndarray:
         """A mask of the places (axes, rows) of which a new level tells no more than a gap does.

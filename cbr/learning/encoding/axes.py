@@ -89,14 +89,15 @@ class Source(NamedTuple):
 class Levels(NamedTuple):
     """The value of code c on axes[j] is slots[starts[j] + c], and that of a gap lies before those.
 
-    `unlisted` has the other sources with levels. `lack_slots` is whether a listed level has none.
+    `unlisted` has the other sources with levels. `incomplete` has the axes on which a known level
+    may have no slot.
     """
 
     axes: np.ndarray
     starts: np.ndarray
     slots: np.ndarray
     unlisted: list[int]
-    lack_slots: bool
+    incomplete: np.ndarray
 
 
 class Axes:
@@ -151,12 +152,14 @@ class Axes:
             sizes = dict(zip(self._categories, (len(x.values) for x in vocabularies), strict=True))
             listed = [j for j in self._categories if sizes[j] <= _MOST_LISTED]
             tables = [self._of_codes(j, table, [np.nan, *range(sizes[j])]) for j in listed]
+            unlisted = [j for j in self._categories if j not in listed] + self.labels
+            short = [j for j, slots in zip(listed, tables, strict=True) if (slots < 0).any()]
             levels = Levels(
                 self.firsts[listed],
                 np.cumsum([1, *map(len, tables)])[:-1],
                 np.concatenate([[], *tables]),
-                [j for j in self._categories if j not in listed] + self.labels,
-                any((each < 0).any() for each in tables),
+                unlisted,
+                np.flatnonzero(np.isin(self.owners, unlisted + short)),
             )
             self._levels = versions, levels
         return levels
@@ -197,12 +200,13 @@ class Axes:
             axis = self.firsts[j] + self.sources[j].is_label
             out[axis] = self._of_codes(j, table, codes.tolist())[inverse]
 
-    def may_lack_slots(self, table: Table) -> bool:
-        """False if every level of the table is sure to have a slot. It reads no row."""
-        if not (self._categories or self.labels):
+    def may_lack_slots(self, table: Table, axes: np.ndarray) -> bool:
+        """False if every level of the table on those axes, a mask, is sure to have a slot."""
+        if not axes.any():
             return False
         levels = self.levels(table)
-        return bool(table.novel or levels.unlisted or levels.lack_slots)
+        novel = table.novel and not table.novel.keys().isdisjoint(self.axis_columns[axes].tolist())
+        return bool(novel or axes[levels.incomplete].any())
 
     def without_slot(self, table: Table) -> np.ndarray:
         """(axes, rows): the levels that have no slot of their own."""
