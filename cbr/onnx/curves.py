@@ -22,11 +22,10 @@ _GAP = -1e201
 class Placed(NamedTuple):
     """A query's `places` (attributes, 1) and `scores` (scores, 1).
 
-    `ramps` is (numbers, knots): how far, from 0 to 1, each has come from one slot to the next. So a
-    place is their sum, and any curve a weighted sum.
+    Both are the engine's to the last bit. A distance to a near case is a small difference, in which
+    that bit can decide a tie.
     """
 
-    ramps: Value | None
     places: Value
     scores: Value
 
@@ -95,8 +94,9 @@ class Tables:
         return g.Gather(self._table, slots, axis=1) * amounts
 
     def total(self, places: Value) -> Value:
-        """(scores, 1)."""
-        return self._parts(places, self._live, self._sides).sum(1)
+        """(scores, 1), added up in the engine's order."""
+        g = self._g
+        return g.Gather(g.CumSum(self._parts(places, self._live, self._sides), 1), -1, axis=1)
 
     def by_term(self, places: Value) -> Value:
         """(scores, terms)."""
@@ -130,14 +130,19 @@ class Curves:
         found[self.rows, 0] = of_axes
         return found
 
-    def rises(self, curves: np.ndarray) -> np.ndarray:
-        """The weights of the ramps, for curves that have a value at each slot and 0 at a gap."""
-        found = np.zeros(self._feet.shape)
-        axes = self.scores.axes
-        for axis, curve in enumerate(np.split(curves, np.cumsum(axes.sizes)[:-1])):
-            if axes.ordered[axis]:
-                found[self.rows[axis], : len(curve) - 1] = np.diff(curve)
-        return found
+    def along(self, curves: np.ndarray, placed: Placed) -> Value:
+        """(numbers, 1): the values of curves that have one at each slot."""
+        g, axes = self._g, self.scores.axes
+        # The last entry serves the numbers that have no curve.
+        starts = np.full((len(self._coding.columns), 1), float(len(curves)))
+        starts[self.rows, 0] = np.cumsum(axes.sizes) - axes.sizes
+        places = placed.places
+        if len(self._sizes):
+            places = places[np.arange(self._coding.ordered)]
+        lows = g.Floor(places)
+        slots = (lows + starts[: self._coding.ordered]).integer()
+        rises = np.r_[np.diff(curves), 0.0, 0.0]
+        return g.Gather(np.r_[curves, 0.0], slots) + (places - lows) * g.Gather(rises, slots)
 
     def slots(self, query: Query) -> Value:
         """(categories, 1)."""
@@ -148,15 +153,15 @@ class Curves:
 
     def placed(self, query: Query) -> Placed:
         g = self._g
-        ramps = None
         parts = []
         if len(self._feet):
             numbers = query.numbers
             if not query.ordinary:
                 numbers = g.Where(g.IsNaN(numbers), _GAP, numbers)
+            # How far, from 0 to 1, each has come from one slot to the next. All but one are whole.
             ramps = g.Clip((numbers - self._feet) / self._lengths, 0.0, 1.0)
-            parts.append(ramps.sum(1, keep=True))
+            parts.append(g.Gather(g.CumSum(ramps, 1), [-1], axis=1))
         if len(self._sizes):
             parts.append(self.slots(query))
         places = g.Concat(*parts, axis=0) if len(parts) > 1 else parts[0]
-        return Placed(ramps, places, self.tables.total(places))
+        return Placed(places, self.tables.total(places))

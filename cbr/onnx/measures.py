@@ -57,7 +57,6 @@ class AdditiveMeasure(Measure):
         self._curves = curves
         self._measure = measure
         axes = measure.scores.axes
-        self._rises = curves.rises(measure._coordinates)
         mismatches = np.zeros(len(axes.sizes))
         for axis, term in zip(measure._shown, measure._listed[measure.scores.count :], strict=True):
             mismatches[axis] = term.scale
@@ -67,8 +66,8 @@ class AdditiveMeasure(Measure):
         g, measure = self._g, self._measure
         assert placed is not None
         coordinates = placed.scores * measure.gain
-        if placed.ramps is not None:
-            ranks = (placed.ramps * self._rises).sum(1, keep=True)
+        if self._coding.ordered:
+            ranks = self._curves.along(measure._coordinates, placed)
             if measure._open and not query.ordinary:
                 ranks = ranks + self._beyond(query.numbers)
             coordinates = g.Concat(coordinates, ranks, axis=0)
@@ -108,7 +107,7 @@ class AdditiveMeasure(Measure):
                 codes = coding.coded(index.cases.situations)[coding.ordered :]
                 slots = np.where(slots > RARE, codes, slots)
             squares = squares + self._mismatches @ (~g.Equal(point[1], slots)).double()
-        return g.rounded(g.Sqrt(squares))
+        return g.rounded(g.Sqrt(squares), halves_up=True)
 
     def own_distance(self, point: list[Value]) -> float:
         return 0.0

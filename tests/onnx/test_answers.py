@@ -142,6 +142,14 @@ def test_a_draw_among_copies_of_the_query(each, first):
     assert_same(cbr.Engine(cbr.CaseBase.from_table(table, "y"), reuse="kernel", k=2), {"x": [0]})
 
 
+@pytest.mark.parametrize("seed", [272, 465, 497, 721, 798])
+def test_cases_as_far_below_the_query_as_above_come_in_the_same_order(seed):
+    """With these seeds, the last bit of a point or the rounding of a half decides."""
+    rng = np.random.default_rng(seed)
+    cases = cases_of(rng, ["size"], 60, 0, [2, 3, 9][seed % 3])
+    assert_same(cbr.fit(cases), queries_for(rng, cases))
+
+
 def test_a_pair_with_more_levels_than_it_has_slots():
     rng = np.random.default_rng(0)
     cases = cases_of(rng, ["rooms", "size", "street"], 3000, 0.001, "number")
