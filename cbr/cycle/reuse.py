@@ -95,10 +95,7 @@ class Reuse:
     @property
     def label_columns(self) -> list[int]:
         """Of the numbers that the curves take for labels, whose values are only equal or not."""
-        if self.curves is None:
-            return []
-        axes = self.curves.measure.scores.axes
-        return [axes.columns[source] for source in axes.labels]
+        return [] if self.curves is None else self.curves.measure.scores.axes.label_columns
 
     def timeline(self, index: CaseIndex) -> Timeline | None:
         """None unless cases are weighed by their age."""

@@ -132,10 +132,10 @@ class Curves:
 
     def along(self, curves: np.ndarray, placed: Placed) -> Value:
         """(numbers, 1): the values of curves that have one at each slot."""
-        g, axes = self._g, self.scores.axes
+        g = self._g
         # The last entry serves the numbers that have no curve.
         starts = np.full((len(self._coding.columns), 1), float(len(curves)))
-        starts[self.rows, 0] = np.cumsum(axes.sizes) - axes.sizes
+        starts[self.rows, 0] = self.scores.basis.starts[: len(self.rows)]
         places = placed.places
         if len(self._sizes):
             places = places[np.arange(self._coding.ordered)]

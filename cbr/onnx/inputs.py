@@ -67,7 +67,7 @@ class Coding:
         self.rows = np.argsort(self.columns)
         self._labels: list[int] = []
         if axes is not None:
-            self._labels = axes.columns[axes.labels].tolist()
+            self._labels = axes.label_columns
             self.axis_rows = self.rows[axes.axis_columns]
             self.axis_rows[axes.firsts[axes.labels] + 1] = len(groups) + np.arange(len(axes.labels))
         self.columns = np.r_[self.columns, self._labels].astype(np.int64)

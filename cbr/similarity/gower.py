@@ -47,8 +47,8 @@ class Gower(Distance):
         asymmetric: booleans that are skipped when both sides are false.
         missing: "skip", or the local similarity that a gap scores.
         measures: by attribute, a local measure or its name, in place of the default.
-        by_content: false to compare texts, sets and vectors by equality, as a model that was
-            saved by version 0.1.0 does.
+        by_content: false to compare texts, sets and vectors by equality, as a model file of
+            format 1 does.
 
     Raises:
         InputError: for a bad weight, measure or option.

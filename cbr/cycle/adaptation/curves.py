@@ -191,11 +191,6 @@ class Curves(Adaptation):
         places = self.measure.places(cases, member)
         return self._allowing_for(self.measure.axes_of(absent)[:, None], places, member)
 
-    def new_levels(self, table: Table) -> np.ndarray:
-        """(axes, rows): the levels that `Scores.unlearnt` finds. It scores no text."""
-        scores = self.measure.scores
-        return scores.axes.without_slot(table) & scores.unlearnt_levels[:, None]
-
     def reads_points(self, index: CaseIndex) -> bool:
         """Whether the points of the index begin with these curves' scores."""
         return index.measure is self.measure and bool(self.measure.gain)
@@ -216,9 +211,10 @@ class Curves(Adaptation):
     def of_cases(self, index: CaseIndex, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(cases, width) twice: what is expected and what was observed, if it `reads_points`."""
         expected, table = self._of_points(index, index.points, positions), index.cases.situations
-        if self.measure.scores.may_meet_unlearnt(table):
+        scores = self.measure.scores
+        if scores.may_meet_unlearnt(table):
             table = table.take(positions)
-            if len(rows := np.flatnonzero(self.new_levels(table).any(axis=0))):
+            if len(rows := np.flatnonzero(scores.new_levels(table).any(axis=0))):
                 expected[rows] = self._by_class(index, self.of_situations(table.take(rows)))
         return expected, self._observed(index, positions)
 
@@ -254,7 +250,7 @@ class Curves(Adaptation):
             flat = self.of_cases(index, positions.ravel())
             both = [each.reshape(*positions.shape, -1) for each in flat]
         query = self._of_points(index, near.queries, np.arange(len(queries)))
-        masks = [self.new_levels(queries)] if scores.may_meet_unlearnt(queries) else []
+        masks = [scores.new_levels(queries)] if scores.may_meet_unlearnt(queries) else []
         if queries.gaps:
             masks.append(np.isnan(queries.data[scores.axes.axis_columns[scores.unlearnt_gaps]]))
         if masks and len(rows := np.flatnonzero(np.vstack(masks).any(axis=0))):

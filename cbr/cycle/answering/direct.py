@@ -70,7 +70,7 @@ class _Direct:
             or reuse.costs
             or reuse.class_weights
             or reuse.timeline(index)
-            or any(source.has_parts for source in axes.sources)
+            or axes.with_parts
             or axes.levels(index.cases.situations).unlisted
         )
 

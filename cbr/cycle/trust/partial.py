@@ -82,9 +82,9 @@ def unknown(state: "State", queries: Queries) -> list[frozenset[str]]:
     """For each query: what it lacks, and where it has a level that the curves did not learn."""
     found, curves = lacking(state, queries), state.model.reuse.curves
     if curves is not None and curves.measure.scores.may_meet_unlearnt(queries.table):
-        axes = curves.measure.scores.axes
-        new = curves.new_levels(queries.table)
-        names = np.array(axes.names, object)[axes.owners]
+        scores = curves.measure.scores
+        new = scores.new_levels(queries.table)
+        names = np.array(scores.axes.names, object)[scores.axes.owners]
         for row in np.flatnonzero(new.any(axis=0)).tolist():
             found[row] = found[row].union(names[new[:, row]])
     return found

@@ -143,8 +143,10 @@ class TrainingSet:
         """Where numbers seem to be labels, it is fitted both ways. Pairs can change which wins."""
         booster, first = (self._of_numbers if self.outcomes.numeric else self._of_classes)(monotone)
         goal, plain = booster.goal, booster.finished(first, pairs)
+        if self.seen.all():
+            return plain
         sources = self._labelled(goal, first, {*monotone, self._time})
-        if self.seen.all() or not any(source.is_label for source in sources):
+        if not any(source.is_label for source in sources):
             return plain
         self.axes = Axes(sources)
         self.axes.bind(self.cases.situations.attributes)

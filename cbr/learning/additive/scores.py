@@ -70,6 +70,10 @@ class Scores:
         """False if `unlearnt` is sure to find nothing there. It reads no row."""
         return self.axes.may_lack_slots(table, self.unlearnt_levels)
 
+    def new_levels(self, table: Table) -> np.ndarray:
+        """(axes, rows): the levels that `unlearnt` starts from. It scores no text."""
+        return self.axes.without_slot(table) & self.unlearnt_levels[:, None]
+
     def unlearnt(self, places: np.ndarray) -> np.ndarray:
         """A mask of the places (axes, rows) of which a new level tells no more than a gap does.
 

@@ -138,7 +138,8 @@ class Axes:
         """Find each attribute among the columns of a base, which may have others too."""
         self.columns = columns_of([source[:2] for source in self.sources], attributes)
         self.axis_columns = self.columns[self.owners]
-        self._with_parts = [j for j, each in enumerate(self.sources) if each.has_parts]
+        self.label_columns: list[int] = self.columns[self.labels].tolist()
+        self.with_parts = [j for j, each in enumerate(self.sources) if each.has_parts]
         self._categories = [j for j, each in enumerate(self.sources) if each.kind == "category"]
         self._category_columns = self.columns[self._categories].tolist()
         self._levels: tuple[object, Levels | None] = None, None
@@ -177,10 +178,10 @@ class Axes:
         With `seen` (members, rows), a text is scored by a member that never met it.
         """
         out = table.data[self.axis_columns]
-        if not (self._categories or self.labels or self._with_parts):
+        if not (self._categories or self.labels or self.with_parts):
             return out
         self._fill_slots(table, out)
-        for j in self._with_parts:
+        for j in self.with_parts:
             source, column, first = self.sources[j], int(self.columns[j]), self.firsts[j]
             if source.text:
                 amounts = source.text([texts_of(table, column)], seen)
